@@ -10,7 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from timelynet_ros.engine.architecture import Architecture, TcpShape
+from timelynet_ros.driving.tcp_presets import TcpShape
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.selection.space import SearchSpace
 from timelynet_ros.sensors import FRONT_CAMERA, Camera
 
@@ -76,12 +77,14 @@ def pack_town(town):
 def make_trainer(data, checkpoint, team=None, workers=0, **settings):
     from timelynet_ros.recordings.dataset import split_dataset
     from timelynet_ros.training.recipe import Recipe
+    from timelynet_ros.training.tcp_lessons import TcpLessons
     from timelynet_ros.training.trainer import Trainer
 
     frames = split_dataset(data).training
-    settings = {"steps": STEPS, "batch_size": BATCH, "roach": frames.has_roach} | settings
+    lessons = TcpLessons(TINY, frames)
+    settings = {"steps": STEPS, "batch_size": BATCH, "roach": lessons.roach} | settings
     recipe = Recipe(architecture=TINY, seed=0, frames=len(frames), **settings)
-    return Trainer(recipe, frames, checkpoint, team=team, workers=workers)
+    return Trainer(recipe, lessons, checkpoint, team=team, workers=workers)
 
 
 def die_while_saving(data, out):

@@ -41,13 +41,15 @@ def frames(nano):
 @pytest.fixture(scope="module")
 def pytorch_answers(nano, frames):
     torch = pytest.importorskip("torch")
-    from timelynet_ros.models.units import OUTPUTS, load_model
+    from timelynet_ros.models.units import load_model
 
     model, answers = load_model(nano).requires_grad_(False), []
     for subnet, sample in frames:
         image, state = map(torch.from_numpy, sample.values())
-        outputs = model.heads.drive(model.encode(image, subnet), state)
-        answers.append({name: out.numpy() for name, out in zip(OUTPUTS, outputs, strict=True)})
+        outputs = model(subnet, image, state)
+        answers.append(
+            {name: out.numpy() for name, out in zip(model.heads.outputs, outputs, strict=True)}
+        )
     return answers
 
 

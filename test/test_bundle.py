@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from timelynet_ros.engine.architecture import PRESETS
+from timelynet_ros.driving.tcp_presets import PRESETS
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.cache import cached
 from timelynet_ros.errors import InputError

@@ -31,7 +31,7 @@ def heedless(world):
 def test_the_expert_avoids_every_hazard(level):
     kinds = set()
     for seed in (0, 1, 4):
-        world = World(random_trip(seed, 400), CAMERA, 15, level)
+        world = World(random_trip(seed, 400), {"front": CAMERA}, 15, level)
         kinds |= drive(world, world.expert_command)
         assert (world.struck, world.traffic.red_lights_run) == (False, 0)
         assert world.traffic.met == world.traffic.count > 0
@@ -40,14 +40,14 @@ def test_the_expert_avoids_every_hazard(level):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_driver_who_does_not_look_fails_the_first_hazard(seed):
-    world = World(random_trip(seed, 130), CAMERA, 15, "normal")
+    world = World(random_trip(seed, 130), {"front": CAMERA}, 15, "normal")
     drive(world, lambda: heedless(world))
     assert world.struck or world.traffic.red_lights_run
 
 
 def test_even_a_short_route_has_a_hazard():
     for seed in range(4):
-        assert World(random_trip(seed, 30), CAMERA, 15, "normal").traffic.count == 1
+        assert World(random_trip(seed, 30), {"front": CAMERA}, 15, "normal").traffic.count == 1
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,9 @@ def test_even_a_short_route_has_a_hazard():
     ],
 )
 def test_the_camera_sees_each_kind(actor):
-    world = World(random_trip(2, 100), CAMERA, 15)
+    world = World(random_trip(2, 100), {"front": CAMERA}, 15)
     dry = world.lighting._replace(rain=0)
-    empty, seen = (world.view(world.car.pose, 0, dry, cast).astype(int) for cast in ([], [actor]))
+    empty, seen = (
+        world.view(world.car.pose, 0, dry, cast)["front"].astype(int) for cast in ([], [actor])
+    )
     assert np.abs(seen - empty).max() > 80

@@ -12,7 +12,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from timelynet_ros.engine.architecture import PRESETS, Architecture, TcpShape
+from timelynet_ros.driving.tcp_presets import PRESETS, TcpShape
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
@@ -128,7 +129,7 @@ def state_dict(encoder, heads):
 
 
 def authors_model():
-    network, heads = Foreign(), TcpHeads(SMALL["paper"].heads, WIDTHS[-1], CELLS).eval()
+    network, heads = Foreign(), TcpHeads(SMALL["paper"]).eval()
     network.supernet(IMAGE, SMALL["paper"].space.largest)
     network.weights["classifier.linear.linear.weight"] = torch.zeros(1000, WIDTHS[-1])
     return network, heads
@@ -171,7 +172,7 @@ def test_frames_give_an_import_its_own_samples_and_quality(tmp_path, shared_data
 
 @pytest.mark.parametrize(("preset", "classes"), [("resnet34", True), ("resnet50", False)])
 def test_a_resnet_becomes_a_baseline_that_every_policy_runs(tmp_path, preset, classes):
-    network, heads = Foreign(), TcpHeads(SMALL[preset].heads, WIDTHS[-1], CELLS).eval()
+    network, heads = Foreign(), TcpHeads(SMALL[preset]).eval()
     features, classifier = network.resnet(IMAGE, preset == "resnet34"), nn.Linear(WIDTHS[-1], 1000)
     if classes:  # As in TCP's own model.
         heads._embed = lambda features: classifier(features.mean((2, 3)))

@@ -20,7 +20,7 @@ CAMERA = Camera(width=224, height=64)
 
 
 def world_of(seed):
-    return World(random_trip(seed, 300), CAMERA, max_speed_mps=15)
+    return World(random_trip(seed, 300), {"front": CAMERA}, max_speed_mps=15)
 
 
 def test_a_seed_always_gives_the_same_town():
@@ -83,7 +83,7 @@ def test_a_point_on_the_ground_appears_where_a_pinhole_puts_it():
     palette = np.zeros((256, 1, 3), np.uint8)
     palette[Surface.WHITE_PAINT * SHADES] = 255
     image = Renderer(camera).render(
-        car, scenery, Lighting(palette, np.zeros(3), np.ones(3), np.ones(2))
+        car, scenery, Lighting(palette, np.zeros(3), np.ones(3), np.ones(2)), scenery.boxes
     )
     expected = (128 + camera.focal_px * 2 / 10, 450 - camera.focal_px * 3 / 10)
     assert np.argwhere(image[..., 0] == 255).mean(axis=0) == pytest.approx(expected, abs=3)
@@ -94,7 +94,7 @@ def test_night_is_dark_and_fog_hides_the_distance():
 
     def seen(**weather):
         lighting = Lighting.of(Weather(**weather), np.random.default_rng(0))
-        return world.view(world.car.pose, 0.0, lighting, [])
+        return world.view(world.car.pose, 0.0, lighting, [])["front"]
 
     assert seen(sun_altitude_angle=-80).mean() < 0.6 * seen().mean()
     assert seen(fog_density=100)[33:36].std(axis=1).mean() < seen()[33:36].std(axis=1).mean()

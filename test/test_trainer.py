@@ -18,15 +18,15 @@ from torch.nn.functional import mse_loss
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
+from timelynet_ros.models.model import Model
 from timelynet_ros.models.supernet import Supernet
-from timelynet_ros.models.tcp import RoachHeads, TcpModel
+from timelynet_ros.models.tcp import RoachHeads
 from timelynet_ros.recordings.dataset import split_dataset
 from timelynet_ros.selection.space import SearchSpace
-from timelynet_ros.sensors import FRONT_CAMERA
 from timelynet_ros.training import pretrained
-from timelynet_ros.training.batches import make_batch
 from timelynet_ros.training.foreign import resnet_layers
-from timelynet_ros.training.losses import roach_loss
+from timelynet_ros.training.tcp_batches import make_batch
+from timelynet_ros.training.tcp_lessons import roach_loss
 from timelynet_ros.training.train import CHECKPOINT, Options, train
 
 ON_CPU = Options(batch_size=BATCH, device="cpu")
@@ -55,8 +55,9 @@ def assert_identical(ours, theirs):
 
 def test_roachs_terms_have_tcps_weights(data):
     frames = list(split_dataset(data).training)[:3]
-    batch, roach = make_batch(frames, TINY.sensors[FRONT_CAMERA]), RoachHeads(16, 256).eval()
-    said = TcpModel(TINY).eval()(batch.image, batch.state, SPACE.largest)
+    batch, roach = make_batch(frames, TINY), RoachHeads(16, 256).eval()
+    model = Model(TINY).eval()
+    said = model.heads(model.encode(batch.image, SPACE.largest), batch.state)
     expected = 0.0
     for step, weight in enumerate([1, 0.25, 0.25, 0.25, 0.25]):
         expert = Beta(batch.roach_beliefs[:, step, :, 0], batch.roach_beliefs[:, step, :, 1])
@@ -129,7 +130,7 @@ def test_a_run_killed_while_saving_ends_as_an_unbroken_one(data, tmp_path):
     unbroken.run(quietly)
     assert_identical(*(safetensors.torch.load_file(f / CHECKPOINT) for f in (out, tmp_path)))
     weights = safetensors.torch.load_file(out / "weights.safetensors")
-    assert weights.keys() == TcpModel(TINY).state_dict().keys()
+    assert weights.keys() == Model(TINY).state_dict().keys()
 
 
 def test_two_processes_agree_and_resume_exactly(data, tmp_path):

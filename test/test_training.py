@@ -6,11 +6,13 @@ pytest.importorskip("FrEIA")
 
 import torch
 
-from timelynet_ros.engine.architecture import PRESETS, Architecture, TcpShape
+from timelynet_ros.driving.tcp_presets import PRESETS, TcpShape
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
-from timelynet_ros.models.tcp import TcpHeads, TcpModel
+from timelynet_ros.models.model import Model
+from timelynet_ros.models.supernet import map_size
 from timelynet_ros.recordings.dataset import read_dataset
 from timelynet_ros.selection.space import HEADS, SearchSpace
 from timelynet_ros.sensors import FRONT_CAMERA, Camera
@@ -18,17 +20,18 @@ from timelynet_ros.training.collect import Collection, collect
 from timelynet_ros.training.quality import fit_gains
 from timelynet_ros.training.recipe import Recipe
 from timelynet_ros.training.size import measure_sizes
+from timelynet_ros.training.tcp_lessons import TcpLessons
 from timelynet_ros.training.train import train
 from timelynet_ros.training.trainer import Trainer
 
 CAMERA = Camera(width=56, height=32)
-INFO = Collection(CAMERA, seed=0, frames_per_town=32)
 SPACE = SearchSpace(
     stem_channels=(8, 8), widths=(8, 16), base_depths=(1, 1), extra_depths=(0, 1), expands=(1, 2)
 )
 TINY = Architecture(
     sensors={FRONT_CAMERA: CAMERA}, space=SPACE, heads=TcpShape(hidden=32, length_scale_m=10)
 )
+INFO = Collection(TINY, seed=0, frames_per_town=32)
 
 
 def quietly(_share):
@@ -45,17 +48,17 @@ def data(tmp_path_factory):
 def trainer(data, checkpoint, steps):
     frames = read_dataset(data)[1][0]
     recipe = Recipe(architecture=TINY, steps=steps, seed=0, frames=len(frames))
-    return Trainer(recipe, frames, checkpoint)
+    return Trainer(recipe, TcpLessons(TINY, frames), checkpoint)
 
 
 def test_the_paper_preset_has_the_published_sizes():
     with torch.device("meta"):
-        model = TcpModel(PRESETS["paper"])
+        model = Model(PRESETS["paper"])
         weights, space = measure_sizes(model).weights, model.architecture.space
     assert space.total(weights, space.largest) - weights[HEADS] == 46_056_992
     assert space.total(weights, space.smallest) - weights[HEADS] == 12_361_632
-    assert model.encoder.map_cells(256, 900) == 232
-    shapes = {k: tuple(v.shape) for k, v in TcpHeads(TcpShape(), 2048, 232).state_dict().items()}
+    assert map_size(space, 256, 900) == (8, 29)
+    shapes = {k: tuple(v.shape) for k, v in model.heads.state_dict().items()}
     assert shapes["join_traj.0.weight"] == shapes["join_ctrl.0.weight"] == (512, 2176)
     assert shapes["speed_branch.5.weight"] == (1, 256)
     assert shapes["merge.0.weight"] == (512, 2304)
@@ -74,7 +77,7 @@ def test_collect_keeps_finished_towns_and_other_peoples_files(data, tmp_path):
 
 
 def test_dagger_labels_a_models_own_drive_in_other_towns(data, nano, tmp_path):
-    job = Collection(nano.manifest.architecture.sensors[FRONT_CAMERA], 0, 5, driver=nano.folder)
+    job = Collection(nano.manifest.architecture, 0, 5, driver=nano.folder)
     collect(tmp_path, job, 1, quietly)
     info, (frames,) = read_dataset(tmp_path)
     assert (info.driver, len(frames)) == (nano.digest, 5)

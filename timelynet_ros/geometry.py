@@ -35,6 +35,11 @@ class Pose(NamedTuple):
             self.x + ahead * cos - left * sin, self.y + ahead * sin + left * cos, self.yaw + turn
         )
 
+    def sees(self, other: "Pose") -> "Pose":
+        """`other` in this pose's frame. `moved` leads back."""
+        ahead, left = self.to_body(other[:2]).tolist()
+        return Pose(ahead, left, other.yaw - self.yaw)
+
     def _axes(self) -> Array:
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return np.array(((cos, -sin), (sin, cos)))

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 Out = Annotated[Path | None, Option(help="Folder for the results. Default: a new one under runs/.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results already in --out.")]
 Model = Annotated[
-    str, Option(help="nano, orin, paper, resnet34, resnet50, resnet101, resnet152 or a folder.")
+    str,
+    Option(
+        help="A folder, or nano, orin, paper, resnet34/50/101/152, interfuser-nano, interfuser."
+    ),
 ]
 Backend = Annotated[str, Option(help="What runs the network. auto takes the fastest that works.")]
 Policies = Annotated[

@@ -12,8 +12,8 @@ from timelynet_ros.cli.options import require_training
 from timelynet_ros.errors import InputError
 
 Preset = Annotated[
-    Literal["nano", "orin", "paper", "resnet34", "resnet50", "resnet101", "resnet152"],
-    Option(help="Which model, and so which camera."),
+    str,
+    Option(help="Which model, and so which sensors. The names are those of --model."),
 ]
 
 
@@ -38,9 +38,8 @@ def collect(
 ) -> None:
     """Write a training set from generated towns and the simulator's expert, or from rosbags."""
     from timelynet_ros.cli.console import ProgressBar, say
-    from timelynet_ros.engine.architecture import PRESETS
+    from timelynet_ros.driving import registry
     from timelynet_ros.engine.bundle import load_bundle
-    from timelynet_ros.sensors import FRONT_CAMERA
     from timelynet_ros.training import collect as collector
 
     if from_bag and (maps or dagger):
@@ -48,20 +47,23 @@ def collect(
     driver = load_bundle(dagger) if dagger else None
     if driver and not driver.trained:
         raise InputError(f"{driver.label} cannot drive. Give --dagger a trained bundle.")
-    camera = (driver.manifest.architecture if driver else PRESETS[preset]).sensors[FRONT_CAMERA]
+    architecture = driver.manifest.architecture if driver else registry.preset(preset)
     if from_bag:
         from timelynet_ros.recordings.bag_topics import Wishes
+        from timelynet_ros.recordings.dataset import PIPELINE
         from timelynet_ros.training.from_bag import collect_bags
 
+        if architecture.heads.pipeline != PIPELINE:
+            raise InputError(f"A bag lacks the labels that {preset} needs. Leave out --from-bag.")
         wishes = Wishes(camera_topic, camera_info, speed)
         with ProgressBar("Collecting") as progress:
-            notes = collect_bags(out, from_bag, camera, wishes, progress)
+            notes = collect_bags(out, from_bag, architecture.camera, wishes, progress)
         say("\n".join(notes))
         return
     if camera_topic or camera_info or speed:
         raise InputError("Topics can be named only with --from-bag. Add the bag.")
     job = collector.Collection(
-        camera, seed, frames_per_town, tuple(maps or ()), driver.folder if driver else None
+        architecture, seed, frames_per_town, tuple(maps or ()), driver.folder if driver else None
     )
     with ProgressBar("Collecting") as progress:
         collector.collect(out, job, towns, progress)
@@ -69,13 +71,17 @@ def collect(
 
 
 def train(
-    data: Annotated[list[Path], Argument(help="Datasets: from `timelynet collect`, or TCP's.")],
+    data: Annotated[list[Path], Argument(help="Datasets: from `timelynet collect`, or published.")],
     out: Annotated[Path, Option(help="The bundle's folder. A stopped run carries on there.")],
     steps: Annotated[int, Option(min=1, help="How many batches to learn from.")] = 12_000,
     preset: Preset = "nano",
     seed: Annotated[int, Option(min=0)] = 0,
     init: Annotated[
         str | None, Option(metavar="BUNDLE", help="Fine-tune this model, in place of --preset.")
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        Option(metavar="BUNDLE", help="Keep this model's encoder, and train only new heads on it."),
     ] = None,
     imagenet: Annotated[
         str | None,
@@ -103,7 +109,7 @@ def train(
     """
     require_training("Training")
     from timelynet_ros.cli.console import ProgressBar, say
-    from timelynet_ros.engine.architecture import PRESETS
+    from timelynet_ros.driving import registry
     from timelynet_ros.engine.bundle import load_bundle
     from timelynet_ros.training import train as training
 
@@ -111,9 +117,12 @@ def train(
     if start and not start.trained:
         raise InputError(f"{start.label} has nothing to fine-tune. Use --preset instead of --init.")
     name = start.manifest.name if start else preset
-    architecture = start.manifest.architecture if start else PRESETS[preset]
+    architecture = start.manifest.architecture if start else registry.preset(preset)
     weights = None if imagenet is None else imagenet != "none" and Path(imagenet)
-    options = training.Options(weights, batch_size, learning_rate, device, precision, workers)
+    lender = load_bundle(encoder) if encoder else None
+    options = training.Options(
+        weights, batch_size, learning_rate, device, precision, workers, lender
+    )
     speaks = os.environ.get("RANK", "0") == "0"
     with ProgressBar("Training") if speaks else nullcontext(lambda _: None) as progress:
         origin = training.train(

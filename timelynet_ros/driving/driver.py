@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timelynet_ros.driving.pipeline import Control, Driving, Observation, Pipeline
+from timelynet_ros.driving.pipeline import Control, Driving, Observation
+from timelynet_ros.driving.registry import make_pipeline
 from timelynet_ros.driving.route import Guidance, Turn
-from timelynet_ros.driving.tcp import TcpPipeline
 from timelynet_ros.driving.vehicle import Command, Motion
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.geometry import Pose
 from timelynet_ros.selection.pacer import Pacer
 from timelynet_ros.selection.policy import Choice, Feedback
 from timelynet_ros.selection.space import Subnet
-
-PIPELINES: dict[str, Callable[[Driving], Pipeline]] = {"tcp": TcpPipeline}
 
 _WARM_UP_FRAMES = 3
 _MEASURING_MS = 400.0
@@ -35,7 +33,7 @@ class Driver:
     def __init__(self, runtime: Runtime, driving: Driving, clock: Callable[[], float]) -> None:
         self._engine, self._clock, self._costs = runtime.engine, clock, runtime.costs()
         manifest = runtime.bundle.manifest
-        pipeline = PIPELINES[manifest.architecture.heads.pipeline]
+        pipeline = partial(make_pipeline, manifest.architecture)
         as_bundled = driving.model_copy(update={"controller": manifest.controller})
         self._new_pipeline = partial(pipeline, driving if driving.controller else as_bundled)
         self._judged = pipeline(as_bundled)  # The bundle's action range is for its own controller.
@@ -98,8 +96,8 @@ class Driver:
         return max(statistics.median(outside), statistics.median(beyond_profile))
 
     def _blank_observation(self) -> Observation:
-        cameras = self._engine.bundle.manifest.architecture.sensors
-        images = {name: np.zeros((c.height, c.width, 4), np.uint8) for name, c in cameras.items()}
+        sensors = self._engine.bundle.manifest.architecture.sensors
+        readings = {name: sensor.blank() for name, sensor in sensors.items()}
         return Observation(
-            images, Motion(0.0, Pose(0, 0, 0), 0.0), Guidance((30.0, 0.0), Turn.FOLLOW)
+            readings, Motion(0.0, Pose(0, 0, 0), 0.0), Guidance((30.0, 0.0), Turn.FOLLOW)
         )

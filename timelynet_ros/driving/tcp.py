@@ -1,27 +1,38 @@
 """The TCP pipeline: one front camera, the speed and a target in; timed waypoints out."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from timelynet_ros.driving import tcp_codec
-from timelynet_ros.driving.pipeline import Control, Driving, Observation
+from timelynet_ros.driving.pipeline import Control, Driving, Observation, Pipeline
 from timelynet_ros.driving.tcp_controller import TcpController
+from timelynet_ros.driving.tcp_presets import PRESETS
 from timelynet_ros.driving.tracker import Trajectory, track
 from timelynet_ros.driving.vehicle import Command
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.geometry import Array
 from timelynet_ros.sensors import FRONT_CAMERA
 
-# The network cannot tell the route's last target from any other, so the stop is a speed limit.
-_ARRIVAL_MPS2 = 2.8
-_ARRIVAL_LAG_S = 0.5  # How long the controller takes to follow it.
 
+class TcpPipeline(Pipeline):
+    heads = "timelynet_ros.models.tcp:TcpHeads"
+    presets = PRESETS
+    controllers = ("tracker", "tcp")
+    layout = "timelynet_ros.training.tcp_layout:TcpLayout"
+    lessons = "timelynet_ros.training.tcp_lessons:TcpLessons"
 
-class TcpPipeline:
-    def __init__(self, driving: Driving) -> None:
-        self._driving = driving
+    def __init__(self, architecture: Architecture, driving: Driving) -> None:
+        super().__init__(architecture, driving)
         self._fusion = TcpController() if driving.controller == "tcp" else None
+
+    @property
+    def inputs(self) -> dict[str, tuple[int, ...]]:
+        camera = self.architecture.camera
+        return {"image": (1, 3, camera.height, camera.width), "state": (1, tcp_codec.STATE_SIZE)}
+
+    def speed_mps(self, inputs: Mapping[str, Array]) -> float:
+        return tcp_codec.decode_speed(inputs["state"][0])
 
     def prepare(self, observation: Observation, inputs: Mapping[str, Array]) -> None:
         tcp_codec.encode_image(observation.sensors[FRONT_CAMERA], inputs["image"][0])
@@ -32,7 +43,7 @@ class TcpPipeline:
     def control(self, outputs: Mapping[str, Array], observation: Observation) -> Control:
         trajectory, motion = self._trajectory(outputs, observation), observation.motion
         if self._fusion is None:
-            return Control(track(trajectory, motion, self._driving.vehicle), trajectory, True)
+            return Control(track(trajectory, motion, self.driving.vehicle), trajectory, True)
         command = self._fusion.step(
             tcp_codec.swap_axes(outputs["waypoints"][0]),
             self.action(outputs, observation),
@@ -51,8 +62,6 @@ class TcpPipeline:
         motion, waypoints = observation.motion, outputs["waypoints"][0]
         points = np.zeros((len(waypoints) + 1, 2))
         points[1:] = tcp_codec.swap_axes(waypoints)
-        remaining_m = observation.guidance.remaining_m - _ARRIVAL_LAG_S * abs(motion.speed_mps)
-        arrival_mps = math.sqrt(2 * _ARRIVAL_MPS2 * max(remaining_m, 0.0))
-        limit_mps = min(self._driving.max_speed_mps, arrival_mps)
+        limit_mps = self.speed_limit_mps(observation)
         points = motion.pose.to_world(points)
         return Trajectory(motion.stamp_s, tcp_codec.WAYPOINT_STEP_S, points, limit_mps)

@@ -12,6 +12,7 @@ from timelynet_ros.geometry import Array
 
 WAYPOINT_STEP_S = 0.5
 SPEED_SCALE_MPS = 12.0
+STATE_SIZE = 9
 
 _LARGEST_STEP = 2.2
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -45,6 +46,10 @@ def encode_state(speed_mps: float, guidance: Guidance, out: Array) -> None:
     out[1:3] = swap_axes(guidance.target)
     out[3:] = 0.0
     out[2 + guidance.turn] = 1.0
+
+
+def decode_speed(state: Array) -> float:
+    return SPEED_SCALE_MPS * float(state[0])
 
 
 def encode_action(command: Command) -> tuple[float, float]:

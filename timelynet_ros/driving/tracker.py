@@ -28,7 +28,7 @@ class Trajectory:
     @cached_property
     def curve(self) -> list[list[float]]:
         """A smooth curve through the points: chords would cut a fast bend by 0.1 m."""
-        dense: list[list[float]] = (_spline_weights(len(self.points)) @ self.points).tolist()
+        dense: list[list[float]] = spline(self.points).tolist()
         return dense
 
 
@@ -56,6 +56,11 @@ def track(trajectory: Trajectory, motion: Motion, vehicle: Vehicle) -> Command:
     reach = ahead * (ahead + 2 * vehicle.pivot_m(motion.speed_mps)) + left * left
     curvature = 2 * left / max(reach, _MIN_LOOKAHEAD_M**2)
     return vehicle.command(acceleration, curvature, motion.speed_mps)
+
+
+def spline(points: Array) -> Array:
+    """A smooth curve through evenly spaced points, with ten steps from each to the next."""
+    return _spline_weights(len(points)) @ points
 
 
 @cache

@@ -1,84 +1,55 @@
-"""The shape of a model, and the presets."""
+"""The shape of a model."""
 
-from typing import Literal
+from typing import Any, TypeVar
 
-from pydantic import Field
+from pydantic import ConfigDict, field_validator, model_validator
 
-from timelynet_ros.files import Record
+from timelynet_ros.files import Record, validate
 from timelynet_ros.selection.space import SearchSpace
-from timelynet_ros.sensors import FRONT_CAMERA, Camera
+from timelynet_ros.sensors import Camera, Sensor, SensorName
+
+_Shape = TypeVar("_Shape", bound="HeadsShape")
 
 
-class TcpShape(Record):
-    """The sizes of TCP's heads. The defaults are the original's."""
+class HeadsShape(Record):
+    """A pipeline's name. A subclass adds whatever settings that pipeline has."""
 
-    pipeline: Literal["tcp"] = "tcp"
-    hidden: int = Field(256, gt=0, le=4096)
-    embedding: Literal["pooled", "flattened"] = Field(
-        "pooled", description="A small encoder keeps the position of things only if flattened."
-    )
-    length_scale_m: float = Field(1.0, gt=0, description="The unit of length inside the heads.")
+    pipeline: str
+
+    @classmethod
+    def of(cls: type[_Shape], architecture: "Architecture") -> _Shape:
+        return validate(cls, architecture.heads.model_dump(), "The model's heads")
+
+
+class _AnyShape(HeadsShape):
+    """Holds the settings as they are stored, so that a bundle opens without its pipeline."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 class Architecture(Record):
-    sensors: dict[str, Camera]
+    """The first sensor is a camera, and each of its pictures starts a frame."""
+
+    sensors: dict[SensorName, Sensor]
     space: SearchSpace
-    heads: TcpShape
+    heads: _AnyShape
 
+    @field_validator("heads", mode="before")
+    @classmethod
+    def _as_stored(cls, heads: Any) -> Any:
+        return heads.model_dump(mode="json") if isinstance(heads, HeadsShape) else heads
 
-def _resnet(depths: tuple[int, ...], basic: bool = False) -> Architecture:
-    """TCP on a fixed ResNet, as the paper's baselines are."""
-    space = SearchSpace(
-        family="resnet-basic" if basic else "resnet-bottleneck",
-        stem_channels=(64, 64),
-        widths=(64, 128, 256, 512) if basic else (256, 512, 1024, 2048),
-        base_depths=depths,
-        extra_depths=(0,),
-        expands=(1.0 if basic else 0.25,),
-    )
-    return Architecture(sensors={FRONT_CAMERA: Camera()}, space=space, heads=TcpShape())
+    @model_validator(mode="after")
+    def _check(self) -> "Architecture":
+        if not isinstance(next(iter(self.sensors.values()), None), Camera):
+            raise ValueError("the first of the sensors must be a camera")
+        return self
 
+    @property
+    def cameras(self) -> dict[str, Camera]:
+        return {name: s for name, s in self.sensors.items() if isinstance(s, Camera)}
 
-BASELINES = {
-    "resnet34": _resnet((3, 4, 6, 3), basic=True),
-    "resnet50": _resnet((3, 4, 6, 3)),
-    "resnet101": _resnet((3, 4, 23, 3)),
-    "resnet152": _resnet((3, 8, 36, 3)),
-}
-
-PRESETS = {
-    "paper": Architecture(
-        sensors={FRONT_CAMERA: Camera()},
-        space=SearchSpace(
-            stem_channels=(32, 64),
-            widths=(256, 512, 1024, 2048),
-            base_depths=(2, 2, 4, 2),
-            extra_depths=(0, 1, 2),
-            expands=(0.2, 0.25, 0.35),
-        ),
-        heads=TcpShape(),
-    ),
-    "orin": Architecture(
-        sensors={FRONT_CAMERA: Camera(width=448, height=128)},
-        space=SearchSpace(
-            stem_channels=(16, 32),
-            widths=(96, 192, 384, 768),
-            base_depths=(1, 1, 2, 1),
-            extra_depths=(0, 1, 2),
-            expands=(0.16, 0.33, 0.5),
-        ),
-        heads=TcpShape(length_scale_m=10.0),
-    ),
-    "nano": Architecture(
-        sensors={FRONT_CAMERA: Camera(width=224, height=64)},
-        space=SearchSpace(
-            stem_channels=(16, 16),
-            widths=(32, 64, 128, 96),
-            base_depths=(1, 1, 1, 1),
-            extra_depths=(0, 1, 2),
-            expands=(0.5, 1.0, 1.5),
-        ),
-        heads=TcpShape(hidden=128, embedding="flattened", length_scale_m=10.0),
-    ),
-    **BASELINES,
-}
+    @property
+    def camera(self) -> Camera:
+        """The one that starts a frame."""
+        return next(iter(self.cameras.values()))

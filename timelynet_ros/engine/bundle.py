@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from safetensors import safe_open
 
-from timelynet_ros.engine.architecture import PRESETS, Architecture
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import Record, read_json
 from timelynet_ros.geometry import Array
@@ -27,7 +27,6 @@ PROPOSERS = ("inn", "dnn")
 SHIPPED = Path(__file__).parents[1] / "bundles"
 
 Shape = tuple[PositiveInt, ...]
-ControllerName = Literal["tracker", "tcp"]
 
 
 def graph_file(name: str) -> str:
@@ -57,7 +56,7 @@ class Manifest(Record):
     format_version: Literal[1] = 1
     name: str
     architecture: Architecture
-    controller: ControllerName = "tracker"
+    controller: str = Field("tracker", description="Which of the pipeline's controllers drives.")
     trained_on: Provenance | None
     fitted: bool = Field(
         True, description="False if the samples are stand-ins and quality is arithmetic cost."
@@ -119,10 +118,11 @@ class Bundle:
 
 def load_bundle(model: str | Path) -> Bundle:
     """Open a preset by its name, or a bundle by its folder, and check every file's hash."""
-    folder = SHIPPED / model if model in PRESETS else Path(model).expanduser().absolute()
+    presets = sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
+    folder = SHIPPED / model if model in presets else Path(model).expanduser().absolute()
     if not (folder / MANIFEST).is_file():
         raise InputError(
-            f"'{model}' is not a model. Give one of {', '.join(sorted(PRESETS))}, "
+            f"'{model}' is not a model. Give one of {', '.join(presets)}, "
             f"or a folder that holds {MANIFEST}."
         )
     manifest = read_json(Manifest, folder / MANIFEST)

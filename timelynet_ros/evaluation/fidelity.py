@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from timelynet_ros.driving.driver import PIPELINES
 from timelynet_ros.driving.pipeline import Driving, Observation
+from timelynet_ros.driving.registry import make_pipeline
 from timelynet_ros.driving.route import Guidance, Turn
-from timelynet_ros.driving.tcp_codec import SPEED_SCALE_MPS
 from timelynet_ros.driving.vehicle import Command, Motion
 from timelynet_ros.engine.base import Engine
 from timelynet_ros.engine.calibration import HELD_OUT
@@ -24,13 +23,12 @@ def quality_loss(engine: Engine, exact: Engine) -> float:
     """
     bundle, rng = engine.bundle, np.random.default_rng(1)
     manifest = bundle.manifest
-    pipeline = PIPELINES[manifest.architecture.heads.pipeline](
-        Driving(controller=manifest.controller)
-    )
+    pipeline = make_pipeline(manifest.architecture, Driving(controller=manifest.controller))
 
     def action(runner: Engine, sample: dict[str, Array], subnet: Subnet) -> Command:
         runner.load(sample)
-        return pipeline.action(runner.run(bundle.space.units(subnet)), _observation(sample))
+        outputs = runner.run(bundle.space.units(subnet))
+        return pipeline.action(outputs, _observation(pipeline.speed_mps(sample)))
 
     samples = bundle.samples()[HELD_OUT]
     if not samples:
@@ -43,7 +41,7 @@ def quality_loss(engine: Engine, exact: Engine) -> float:
     return 1 - float(control_quality(ours, theirs, manifest.action_range).mean())
 
 
-def _observation(sample: dict[str, Array]) -> Observation:
+def _observation(speed_mps: float) -> Observation:
     """An action depends on the car's speed, and otherwise on the network's outputs alone."""
-    motion = Motion(0.0, Pose(0, 0, 0), SPEED_SCALE_MPS * float(sample["state"][0, 0]))
+    motion = Motion(0.0, Pose(0, 0, 0), speed_mps)
     return Observation({}, motion, Guidance((0.0, 0.0), Turn.FOLLOW))

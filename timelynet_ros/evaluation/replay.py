@@ -38,7 +38,7 @@ class Replay:
         self._setup, self._footage, self._repeat, self._load = setup, footage, repeat, load
         self._view, self._real_time = None, False
         if isinstance(footage, BagDrive):
-            camera = setup.runtime.bundle.manifest.architecture.sensors[FRONT_CAMERA]
+            camera = setup.runtime.bundle.manifest.architecture.cameras[FRONT_CAMERA]
             self._view, self._real_time = View(camera, footage.lens), not fast
         self._leads: dict[str, Lead] = {}
         self._image_faults: list[str] = []

@@ -20,7 +20,6 @@ from timelynet_ros.evaluation.session import Session, Setup
 from timelynet_ros.realtime import collector_paused
 from timelynet_ros.selection.costs import Costs
 from timelynet_ros.selection.deadline import DeadlineEstimator, DeadlineRule
-from timelynet_ros.sensors import FRONT_CAMERA, Camera
 from timelynet_ros.sim.hazards import Level
 from timelynet_ros.sim.trips import Trip, Trips
 from timelynet_ros.sim.world import World
@@ -88,9 +87,9 @@ def drive(assignment: Assignment, index: int) -> RunLog:
     setup = Setup(
         _runtime(assignment.model, assignment.backend), assignment.rule, assignment.driving
     )
-    camera = setup.runtime.bundle.manifest.architecture.sensors[FRONT_CAMERA]
+    sensors = setup.runtime.bundle.manifest.architecture.sensors
     trip, top_speed_mps = conditions.trips[index], setup.driving.max_speed_mps
-    world = World(trip, camera, top_speed_mps, conditions.hazards)
+    world = World(trip, sensors, top_speed_mps, conditions.hazards)
     clock, slowdown = (
         SteadyClock(setup, costs),
         conditions.largest_ms / costs.frame_ms(costs.space.largest),
@@ -101,13 +100,13 @@ def drive(assignment: Assignment, index: int) -> RunLog:
     score = RouteScore(world.path, trip.town.roads.road_outlines(world.path.points))
     route, estimator = Route(world.path), DeadlineEstimator(setup.rule)
     gate = Gate(_gate_limits(conditions), setup.driving.vehicle)
-    first_image = world.image()
+    first_readings = world.sense()
     score.update(world.motion)
     with collector_paused():
         while not score.ending:
             motion = world.motion
-            image = first_image if conditions.blind else world.image()
-            observation = Observation({FRONT_CAMERA: image}, motion, route.guide(motion.pose))
+            readings = first_readings if conditions.blind else world.sense()
+            observation = Observation(readings, motion, route.guide(motion.pose))
             if len(log.rows) % _PROBE_EVERY == 0:
                 clock.calibrate(observation)
             deadline_ms = estimator.update(motion.stamp_s, motion.speed_mps)
@@ -126,7 +125,7 @@ def drive(assignment: Assignment, index: int) -> RunLog:
 
 def drive_expert(conditions: Conditions, top_speed_mps: float, index: int) -> RouteScore:
     trip: Trip = conditions.trips[index]
-    world = World(trip, Camera(), top_speed_mps, conditions.hazards)
+    world = World(trip, {}, top_speed_mps, conditions.hazards)
     score = RouteScore(world.path)
     score.update(world.motion)
     while not score.ending:

@@ -92,15 +92,22 @@ class PlainStem(nn.Module):
 
 
 class BasicBlock(nn.Module):
-    def __init__(self, inputs: int, middles: list[int], outputs: int, stride: int) -> None:
+    def __init__(
+        self, inputs: int, middles: list[int], outputs: int, stride: int, pooled: bool = False
+    ) -> None:
         super().__init__()
+        self.stride, self._pools = stride, pooled and stride > 1
         self.spatial = ElasticConv(inputs, middles, 3, stride)
         self.restore = ElasticConv(max(middles), [outputs] * len(middles), 3)
         reshapes = stride > 1 or inputs != outputs
-        self.shortcut = ElasticConv(inputs, [outputs], 1, stride) if reshapes else None
+        self.shortcut = (
+            ElasticConv(inputs, [outputs], 1, 1 if pooled else stride) if reshapes else None
+        )
 
     def forward(self, x: Tensor, variant: int) -> Tensor:
         y = self.restore(self.spatial(x, variant).relu_(), variant)
+        if self._pools:
+            x = pool(x, self.stride)
         return (y + (x if self.shortcut is None else self.shortcut(x))).relu_()
 
 
@@ -125,11 +132,21 @@ class Bottleneck(nn.Module):
     def forward(self, x: Tensor, variant: int) -> Tensor:
         y = self.spatial(self.reduce(x, variant).relu_(), variant).relu_()
         if self._pools:
-            # On a map of odd size the last window overhangs, which some runtimes count as padding.
-            x = functional.avg_pool2d(x, self.stride, ceil_mode=True, count_include_pad=False)
+            x = pool(x, self.stride)
         if self.shortcut is not None:
             x = self.shortcut(x)
         return (self.restore(y, variant) + x).relu_()
+
+
+def map_size(space: SearchSpace, height: int, width: int) -> tuple[int, int]:
+    """The rows and columns of the feature map of an image of this size."""
+    stride: int = 2 ** (len(space.widths) + 1)
+    return -(-height // stride), -(-width // stride)
+
+
+def pool(x: Tensor, stride: int) -> Tensor:
+    # On a map of odd size the last window overhangs, which some runtimes count as padding.
+    return functional.avg_pool2d(x, stride, ceil_mode=True, count_include_pad=False)
 
 
 class Supernet(nn.Module):
@@ -150,11 +167,6 @@ class Supernet(nn.Module):
                     else Bottleneck(*shape, first=block == 0, pooled=ofa)
                 )
                 inputs = width
-
-    def map_cells(self, height: int, width: int) -> int:
-        """The number of positions in the feature map of an image of this size."""
-        stride: int = 2 ** (len(self.space.widths) + 1)
-        return -(-height // stride) * -(-width // stride)
 
     def forward(self, x: Tensor, units: Sequence[str]) -> Tensor:
         """Run a chain of stem and block units."""

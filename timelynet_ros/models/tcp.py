@@ -4,19 +4,20 @@ The heads keep TCP's layer names and its axes, right and backward, so that its c
 to them one to one.
 """
 
-import itertools
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from timelynet_ros.engine.architecture import Architecture, TcpShape
-from timelynet_ros.models.supernet import Supernet
-from timelynet_ros.selection.space import Subnet
-from timelynet_ros.sensors import FRONT_CAMERA
+from timelynet_ros.driving.tcp_codec import STATE_SIZE
+from timelynet_ros.driving.tcp_presets import TcpShape
+from timelynet_ros.engine.architecture import Architecture
+from timelynet_ros.models.layers import stack
+from timelynet_ros.models.model import Heads
+from timelynet_ros.models.supernet import map_size
 
 WAYPOINTS = 4
-STATE_SIZE = 9
 
 
 class Prediction(NamedTuple):
@@ -28,45 +29,39 @@ class Prediction(NamedTuple):
     control_features: Tensor  # Batch, step, then features.
 
 
-def _stack(*sizes: int, dropout: bool = False, last: nn.Module | None = None) -> nn.Sequential:
-    """Linear layers with a ReLU between them, and dropout after the second if asked."""
-    layers: list[nn.Module] = []
-    for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
-        layers += [nn.ReLU()] * (index > 0) + [nn.Linear(inputs, outputs)]
-        layers += [nn.Dropout(0.5)] * (dropout and index == 1)
-    return nn.Sequential(*layers, *([last] if last else []))
-
-
-class TcpHeads(nn.Module):
+class TcpHeads(Heads):
+    outputs = ("waypoints", "alpha", "beta")
     state_scale: Tensor
 
-    def __init__(self, shape: TcpShape, channels: int, cells: int) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.shape = shape
+        self.shape = shape = TcpShape.of(architecture)
+        space, camera = architecture.space, architecture.camera
+        channels, cells = space.widths[-1], math.prod(map_size(space, camera.height, camera.width))
         hidden, wide, measured = shape.hidden, shape.hidden * 2, shape.hidden // 2
         embedding = channels if shape.embedding == "pooled" else channels * cells
         scale = torch.ones(STATE_SIZE)
         scale[1:3] /= shape.length_scale_m
         self.register_buffer("state_scale", scale)
 
-        self.measurements = _stack(STATE_SIZE, measured, measured, last=nn.ReLU())
-        self.speed_branch = _stack(embedding, hidden, hidden, 1, dropout=True)
-        self.join_traj = _stack(embedding + measured, wide, wide, hidden, last=nn.ReLU())
+        self.measurements = stack(STATE_SIZE, measured, measured, last=nn.ReLU())
+        self.speed_branch = stack(embedding, hidden, hidden, 1, dropout=True)
+        self.join_traj = stack(embedding + measured, wide, wide, hidden, last=nn.ReLU())
         self.decoder_traj = nn.GRUCell(4, hidden)
         self.output_traj = nn.Linear(hidden, 2)
-        self.init_att = _stack(measured, hidden, cells, last=nn.Softmax(1))
-        self.join_ctrl = _stack(channels + measured, wide, wide, hidden, last=nn.ReLU())
-        self.policy_head = _stack(hidden, hidden, hidden, dropout=True, last=nn.ReLU())
-        self.dist_mu = _stack(hidden, 2, last=nn.Softplus())
-        self.dist_sigma = _stack(hidden, 2, last=nn.Softplus())
+        self.init_att = stack(measured, hidden, cells, last=nn.Softmax(1))
+        self.join_ctrl = stack(channels + measured, wide, wide, hidden, last=nn.ReLU())
+        self.policy_head = stack(hidden, hidden, hidden, dropout=True, last=nn.ReLU())
+        self.dist_mu = stack(hidden, 2, last=nn.Softplus())
+        self.dist_sigma = stack(hidden, 2, last=nn.Softplus())
         self.decoder_ctrl = nn.GRUCell(hidden + 4, hidden)
-        self.wp_att = _stack(2 * hidden, hidden, cells, last=nn.Softmax(1))
-        self.merge = _stack(hidden + channels, wide, hidden)
-        self.output_ctrl = _stack(hidden, hidden, hidden, last=nn.ReLU())
+        self.wp_att = stack(2 * hidden, hidden, cells, last=nn.Softmax(1))
+        self.merge = stack(hidden + channels, wide, hidden)
+        self.output_ctrl = stack(hidden, hidden, hidden, last=nn.ReLU())
 
-    def drive(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The part that runs in the car: waypoints, and the Beta parameters of this action."""
-        waypoints, _, control = self._branches(features, state)
+    def drive(self, features: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
+        """Waypoints, and the Beta parameters of this action."""
+        waypoints, _, control = self._branches(features, *others)
         return waypoints, *self._policy(control)
 
     def forward(self, features: Tensor, state: Tensor) -> Prediction:
@@ -111,29 +106,11 @@ class RoachHeads(nn.Module):
 
     def __init__(self, hidden: int, expert_features: int) -> None:
         super().__init__()
-        self.value_branch_traj = _stack(hidden, hidden, hidden, 1, dropout=True)
-        self.value_branch_ctrl = _stack(hidden, hidden, hidden, 1, dropout=True)
+        self.value_branch_traj = stack(hidden, hidden, hidden, 1, dropout=True)
+        self.value_branch_ctrl = stack(hidden, hidden, hidden, 1, dropout=True)
         same = hidden == expert_features
         self.to_expert = nn.Identity() if same else nn.Linear(hidden, expert_features)
 
 
 def _attend(features: Tensor, weights: Tensor) -> Tensor:
     return (features.flatten(2) @ weights.unsqueeze(2)).squeeze(2)
-
-
-class TcpModel(nn.Module):
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        self.architecture = architecture
-        camera, space = architecture.sensors[FRONT_CAMERA], architecture.space
-        self.encoder = Supernet(space)
-        cells = self.encoder.map_cells(camera.height, camera.width)
-        self.heads = TcpHeads(architecture.heads, space.widths[-1], cells)
-
-    def encode(self, image: Tensor, subnet: Subnet) -> Tensor:
-        features: Tensor = self.encoder(image, self.architecture.space.units(subnet)[:-1])
-        return features
-
-    def forward(self, image: Tensor, state: Tensor, subnet: Subnet) -> Prediction:
-        prediction: Prediction = self.heads(self.encode(image, subnet), state)
-        return prediction

@@ -4,14 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from timelynet_ros.engine.bundle import Bundle
-from timelynet_ros.models.tcp import TcpModel
+from timelynet_ros.models.model import Model
 from timelynet_ros.selection.space import HEADS
-
-OUTPUTS = ("waypoints", "alpha", "beta")
 
 
 class UnitModule(nn.Module):
-    def __init__(self, model: TcpModel, unit: str) -> None:
+    def __init__(self, model: Model, unit: str) -> None:
         super().__init__()
         self.model, self.unit = model, unit
 
@@ -21,8 +19,8 @@ class UnitModule(nn.Module):
         return (self.model.encoder(features, [self.unit]),)
 
 
-def load_model(bundle: Bundle) -> TcpModel:
-    model = TcpModel(bundle.manifest.architecture)
+def load_model(bundle: Bundle) -> Model:
+    model = Model(bundle.manifest.architecture)
     model.load_state_dict(
         {
             name: torch.from_numpy(bundle.weight(name, tuple(value.shape)))

@@ -15,7 +15,7 @@ class CameraFeed:
     """
 
     def __init__(self, node: TimelyNode[Any], bundle: Bundle) -> None:
-        ((self.sensor, self._camera),) = bundle.manifest.architecture.sensors.items()
+        ((self.sensor, self._camera),) = bundle.manifest.architecture.cameras.items()
         self.lens: Lens | None = None
         self.view = View(self._camera, None)
         self._node, self._listening = node, None

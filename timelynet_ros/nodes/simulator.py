@@ -43,7 +43,9 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
         cv2.setNumThreads(1)
         settings, camera = self.settings, _camera(self.settings)
         seed = max(settings.town_seed, 0)
-        self.world = World(random_trip(seed, settings.route_m), camera, settings.max_speed_mps)
+        self.world = World(
+            random_trip(seed, settings.route_m), {FRONT_CAMERA: camera}, settings.max_speed_mps
+        )
         self._odometry = Odometry(child_frame_id=_VEHICLE_FRAME)
         self._odometry.header.frame_id = "map"
         width, height = camera.width, camera.height
@@ -152,7 +154,7 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
             self._collisions.publish(event)
 
     def _draw(self, ahead_s: float) -> None:
-        cv2.cvtColor(self.world.image(ahead_s), cv2.COLOR_BGR2BGRA, self._pixels)
+        cv2.cvtColor(self.world.read(FRONT_CAMERA, ahead_s), cv2.COLOR_BGR2BGRA, self._pixels)
 
     def _publish_odometry(self) -> None:
         stamp = self._odometry.header.stamp = self.stamp()

@@ -2,21 +2,22 @@
 
 import itertools
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from pydantic import Field
 
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import Record, read_json, validate, write_atomic
 from timelynet_ros.recordings.packed import PACKED, PackedTown, write_packed
 from timelynet_ros.recordings.supervision import label_drive
 from timelynet_ros.recordings.tcp_run import Frame, read_run
-from timelynet_ros.sensors import Camera, Lens
+from timelynet_ros.sensors import Camera, Lens, Sensor, SensorName
 
 INDEX = "dataset.json"
+PIPELINE = "tcp"
 
 _TCP_SOURCE = "recordings in TCP's format"
 _TCP_HELD_OUT = "_val"  # How TCP names its validation towns.
@@ -26,17 +27,27 @@ _TOWNS_PER_HELD_OUT, _FRAMES_PER_HELD_OUT = 50, 10
 class DatasetInfo(Record):
     format_version: Literal[1] = 1
     source: str
+    pipeline: str = Field(PIPELINE, description="Whose layout the folders have.")
     camera: Camera
+    others: dict[SensorName, Sensor] = Field({}, description="The sensors besides that camera.")
     lens: Lens | None = Field(None, description="The real camera, if the frames are recorded.")
     seed: int = 0
     frames_per_town: int | None = None
     driver: str | None = Field(None, description="The digest of the bundle that drove, in DAgger.")
 
+    @classmethod
+    def of(cls, architecture: Architecture, **fields: Any) -> "DatasetInfo":
+        _, *others = architecture.sensors.items()
+        pipeline = architecture.heads.pipeline
+        return cls(pipeline=pipeline, camera=architecture.camera, others=dict(others), **fields)
+
 
 class Town(Protocol):
+    """Frames of any pipeline. Each has an `observation()`."""
+
     def __len__(self) -> int: ...
 
-    def __getitem__(self, index: int, /) -> Frame: ...
+    def __getitem__(self, index: int, /) -> Any: ...
 
 
 class Frames:
@@ -50,21 +61,13 @@ class Frames:
     def __len__(self) -> int:
         return len(self._kept)
 
-    def __getitem__(self, index: int) -> Frame:
+    def __getitem__(self, index: int) -> Any:
         number = self._kept[index]
         town = bisect_right(self._starts, number) - 1
         return self._towns[town][number - self._starts[town]]
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
-
-    @cached_property
-    def has_actions(self) -> bool:
-        return any(frame.labels and frame.labels.commands for frame in self)
-
-    @cached_property
-    def has_roach(self) -> bool:
-        return any(frame.labels and frame.labels.roach for frame in self)
 
 
 class Split(NamedTuple):
@@ -87,6 +90,16 @@ def claim_dataset(root: Path, info: DatasetInfo) -> None:
     write_atomic(root / INDEX, info.model_dump_json(indent=2))
 
 
+def read_info(root: Path, pipeline: str) -> DatasetInfo | None:
+    """None for a dataset that other tools wrote."""
+    info = read_json(DatasetInfo, root / INDEX) if (root / INDEX).is_file() else None
+    if info and info.pipeline != pipeline:
+        raise InputError(
+            f"{root} is for {info.pipeline} models, not {pipeline}. Choose another --preset."
+        )
+    return info
+
+
 def pack_dataset(root: Path) -> None:
     """Give each of our towns the index that TCP's own loader reads."""
     for town in _folders(root):
@@ -99,8 +112,8 @@ def read_dataset(root: Path) -> tuple[DatasetInfo, list[Town]]:
 
     `root` may also be a single town or run of TCP's.
     """
-    if (root / INDEX).is_file():  # Our runs' own files hold more than TCP's index has room for.
-        return read_json(DatasetInfo, root / INDEX), [_read_runs(town) for town in _towns(root)]
+    if info := read_info(root, PIPELINE):  # Our runs hold more than TCP's index has room for.
+        return info, [_read_runs(town) for town in _towns(root)]
     towns: list[Town] = [
         PackedTown(t) if (t / PACKED).is_file() else _read_runs(t) for t in _towns(root)
     ]
@@ -115,9 +128,12 @@ def read_dataset(root: Path) -> tuple[DatasetInfo, list[Town]]:
 
 
 def split_dataset(root: Path) -> Split:
-    """Hold out TCP's validation towns, or else the last towns, or else the only town's end."""
     info, towns = read_dataset(root)
-    held = [town.name.endswith(_TCP_HELD_OUT) for town in _towns(root)]
+    return split(root, info, towns, [town.name.endswith(_TCP_HELD_OUT) for town in _towns(root)])
+
+
+def split(root: Path, info: DatasetInfo, towns: Sequence[Town], held: list[bool]) -> Split:
+    """Hold out the validation towns, or else the last towns, or else the only town's end."""
     if len(set(held)) < 2:
         first_held = len(towns) - max(1, len(towns) // _TOWNS_PER_HELD_OUT)
         held = [number >= first_held for number in range(len(towns))]

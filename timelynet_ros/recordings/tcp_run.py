@@ -15,17 +15,21 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
+from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.driving.route import Guidance, Turn
-from timelynet_ros.driving.vehicle import Command
+from timelynet_ros.driving.vehicle import Command, Motion
 from timelynet_ros.errors import InputError
-from timelynet_ros.files import read_json
+from timelynet_ros.files import read_bytes, read_json
 from timelynet_ros.geometry import Array, Pose
 from timelynet_ros.recordings.pickles import npy_bytes
+from timelynet_ros.sensors import FRONT_CAMERA
 
 FRAME_PERIOD_S = 0.5
 FUTURE_FRAMES = 4
 ROACH_FEATURES = 256
 VOID_COMMAND = -1  # CARLA's, which TCP reads as following the lane.
+
+_LARGEST_IMAGE_BYTES = 256 * 2**20
 
 _Pair = tuple[FiniteFloat, FiniteFloat]
 _Triple = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
@@ -73,12 +77,20 @@ class Frame:
         return replace(self, labels=labels)
 
     def image(self) -> Array:
-        """Decode the picture, as BGR."""
-        encoded = np.fromfile(self.image_path, np.uint8)  # imread crashes on some file names.
-        image = cv2.imdecode(encoded, cv2.IMREAD_COLOR) if len(encoded) else None
-        if image is None:
-            raise InputError(f"{self.image_path} is not a readable image. Restore or remove it.")
-        return image
+        return read_image(self.image_path)
+
+    def observation(self) -> Observation:
+        motion = Motion(0.0, self.pose, self.speed_mps)
+        return Observation({FRONT_CAMERA: self.image()}, motion, self.guidance)
+
+
+def read_image(path: Path) -> Array:
+    """Decode a picture, as BGR."""
+    encoded = np.frombuffer(read_bytes(path, _LARGEST_IMAGE_BYTES), np.uint8)
+    image = cv2.imdecode(encoded, cv2.IMREAD_COLOR) if len(encoded) else None
+    if image is None:
+        raise InputError(f"{path} is not a readable image. Restore or remove it.")
+    return image
 
 
 def read_run(folder: Path) -> list[Frame]:
@@ -157,11 +169,18 @@ def make_frame(
     target: Sequence[float],
     command: int,
 ) -> Frame:
+    pose, guidance = read_place(place, theta, target, command)
+    return Frame(image_path, pose, speed_mps, guidance)
+
+
+def read_place(
+    place: Sequence[float], theta: float, target: Sequence[float], command: int
+) -> tuple[Pose, Guidance]:
     """From TCP's values, with `place` and `target` as east and north."""
     pose = Pose(place[0], place[1], math.pi / 2 - (theta if math.isfinite(theta) else 0.0))
     ahead, left = pose.to_body(target).tolist()
     turn = Turn.FOLLOW if command == VOID_COMMAND else Turn(command)
-    return Frame(image_path, pose, speed_mps, Guidance((ahead, left), turn))
+    return pose, Guidance((ahead, left), turn)
 
 
 def _numbered(folder: Path, suffix: str) -> dict[int, Path]:

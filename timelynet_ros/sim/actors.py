@@ -26,6 +26,7 @@ _DARK, _RED, _GREEN = (35, 35, 35), (30, 30, 255), (110, 255, 30)
 class OtherCar:
     s: float
     colour: Array
+    unseen: bool = False  # By cameras. A LiDAR still finds it.
 
     @property
     def stop_s(self) -> float:

@@ -35,6 +35,9 @@ class Boxes(NamedTuple):
         )
         return cls(corners, heights, colours, glows > 0, corners.mean(axis=1))
 
+    def beside(self, others: "Boxes") -> "Boxes":
+        return Boxes(*map(np.concatenate, zip(self, others, strict=True)))
+
     def hit_by(self, footprint: Array, height_m: float) -> bool:
         """Whether a body with this outline and height touches any."""
         near = np.abs(self.centres - footprint.mean(axis=0)).max(axis=1) < 20.0

@@ -28,17 +28,13 @@ class Renderer:
         self._rng = np.random.default_rng(0)
         self._shading: tuple[Lighting, Array, Array] | None = None
 
-    def render(
-        self, car: Pose, scenery: Scenery, lighting: Lighting, actors: Boxes | None = None
-    ) -> Array:
+    def render(self, car: Pose, scenery: Scenery, lighting: Lighting, boxes: Boxes) -> Array:
         """Return a BGR image."""
-        camera, boxes = self._camera, scenery.boxes
+        camera = self._camera
         eye = car.moved(camera.x_m, camera.y_m, math.radians(camera.yaw_deg))
         corner = self._canvas.shape[1], self._horizon
         cv2.rectangle(self._canvas, (0, 0), corner, lighting.sky.tolist(), -1)
         self._draw_ground(eye, scenery, lighting)
-        if actors is not None and len(actors.centres):
-            boxes = Boxes(*map(np.concatenate, zip(boxes, actors, strict=True)))
         self._draw_walls(eye, boxes, lighting)
         self._draw_rain(lighting)
         return cv2.resize(self._canvas, (camera.width, camera.height), interpolation=cv2.INTER_AREA)

@@ -25,7 +25,7 @@ from timelynet_ros.sim.actors import (
     paint,
 )
 
-Level = Literal["off", "normal", "hard"]
+Level = Literal["off", "normal", "hard", "unseen"]
 
 _SEEN_FROM_M = 90.0
 _FIRST_M, _LAST_M = 25.0, 10.0  # Kept clear at a route's start and end.
@@ -45,6 +45,7 @@ class _Difficulty(NamedTuple):
 _LEVELS = {
     "normal": _Difficulty(120.0, 4.5, (0.3, 0.6), 3.0, ("stopped", "lead", "pedestrian", "light")),
     "hard": _Difficulty(70.0, 7.5, (0.15, 0.5), 0.5, ("pedestrian",)),
+    "unseen": _Difficulty(120.0, 4.5, (0.3, 0.6), 3.0, ("unseen",)),
 }
 
 
@@ -108,7 +109,8 @@ class Traffic:
                 kind = rng.choice([other for other in difficulty.kinds if other != "light"])
             places = s[part[(fair & (lines | (kind != "light")))[part]]]
             if not len(places) and not self._waiting:
-                kind, places = "stopped", s[part]  # A route of nothing but bends still gets one.
+                # A route of nothing but bends still gets one.
+                kind, places = kind if kind == "unseen" else "stopped", s[part]
             if len(places):
                 place = float(rng.choice(places))
                 self._waiting.append((place, self._script(kind, place, rng.spawn(1)[0])))
@@ -119,7 +121,7 @@ class Traffic:
             return self._pedestrian(s, rng)
         if kind == "light":
             return self._light(s, rng)
-        return self._car(s, rng.uniform(25, 45) * (kind == "lead"), rng)
+        return self._car(s, rng.uniform(25, 45) * (kind == "lead"), kind == "unseen", rng)
 
     def _until_due(self, s: float, rng: np.random.Generator) -> Iterator[None]:
         ego, difficulty = self._ego, self._difficulty
@@ -167,10 +169,12 @@ class Traffic:
         light.red = False
         yield from self._until_passed(light)
 
-    def _car(self, s: float, cruise_m: float, rng: np.random.Generator) -> Iterator[None]:
+    def _car(
+        self, s: float, cruise_m: float, unseen: bool, rng: np.random.Generator
+    ) -> Iterator[None]:
         """Drives for `cruise_m`, brakes hard to stand at `s`, and leaves after a wait."""
         ego = self._ego
-        other = OtherCar(min(max(s - cruise_m, ego.s + 18.0), s), paint(rng))
+        other = OtherCar(min(max(s - cruise_m, ego.s + 18.0), s), paint(rng), unseen)
         self.actors.append(other)
         while other.s - ego.s > 45.0:
             yield

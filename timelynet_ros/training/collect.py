@@ -14,18 +14,18 @@ import numpy as np
 from timelynet_ros.driving.driver import Driver
 from timelynet_ros.driving.manoeuvres import read_itinerary
 from timelynet_ros.driving.pipeline import Driving
-from timelynet_ros.driving.tracker import track
+from timelynet_ros.driving.registry import part
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.choice import open_runtime
 from timelynet_ros.pool import in_processes
 from timelynet_ros.realtime import allowed_cores
-from timelynet_ros.recordings.dataset import DatasetInfo, claim_dataset, pack_dataset
-from timelynet_ros.recordings.tcp_run import Labels, write_frame
-from timelynet_ros.sensors import Camera
+from timelynet_ros.recordings.dataset import DatasetInfo, claim_dataset
 from timelynet_ros.sim.town import FIRST_TRAINING_SEED, load_town
 from timelynet_ros.sim.trips import Trip, random_trip
 from timelynet_ros.sim.world import World
 from timelynet_ros.training import moments
+from timelynet_ros.training.layout import Layout
 
 MAX_TOWNS = 10_000
 
@@ -39,18 +39,23 @@ _opened_runtime = cache(open_runtime)
 
 
 class Collection(NamedTuple):
-    camera: Camera
+    architecture: Architecture
     seed: int
     frames_per_town: int
     maps: tuple[Path, ...] = ()
     driver: Path | None = None  # A bundle whose own drives are labelled, instead of staged moments.
 
+    @property
+    def layout(self) -> Layout:
+        layout: Layout = part(self.architecture, "layout")(self.architecture)
+        return layout
+
     def info(self) -> DatasetInfo:
         towns = " and ".join(["generated towns", *(path.stem for path in self.maps)])
         source = f"the embedded simulator, in {towns}" + ", by DAgger" * bool(self.driver)
-        return DatasetInfo(
+        return DatasetInfo.of(
+            self.architecture,
             source=source,
-            camera=self.camera,
             seed=self.seed,
             frames_per_town=self.frames_per_town,
             driver=load_bundle(self.driver).digest if self.driver else None,
@@ -59,6 +64,7 @@ class Collection(NamedTuple):
 
 def collect(root: Path, job: Collection, towns: int, progress: Callable[[float], None]) -> None:
     """Fill `root` with `towns` towns. Those that an earlier call finished are kept."""
+    layout = job.layout
     for path in job.maps:
         load_town(path)  # Refuse a bad one before anything is written.
     claim_dataset(root, job.info())
@@ -67,7 +73,7 @@ def collect(root: Path, job: Collection, towns: int, progress: Callable[[float],
     seeds, cores = range(first, first + towns), len(allowed_cores())
     for count, _ in enumerate(in_processes(partial(_collect_town, root, job), seeds, cores), 1):
         progress(count / towns)
-    pack_dataset(root)
+    layout.index(root)
 
 
 def _collect_town(root: Path, job: Collection, seed: int) -> None:
@@ -80,9 +86,9 @@ def _collect_town(root: Path, job: Collection, seed: int) -> None:
         return
     shutil.rmtree(unfinished, ignore_errors=True)
     cv2.setNumThreads(1)
-    left = job.frames_per_town
+    left, layout, sensors = job.frames_per_town, job.layout, job.architecture.sensors
     for run, trip in enumerate(_trips(seed, on_map, rng)):
-        world = World(trip, job.camera, moments.TOP_SPEED_MPS, "normal" if job.driver else "off")
+        world = World(trip, sensors, moments.TOP_SPEED_MPS, "normal" if job.driver else "off")
         if job.driver:
             runtime = _opened_runtime(job.driver, "onnxruntime")
             driver = Driver(runtime, Driving(controller="tracker"), time.monotonic)
@@ -90,9 +96,7 @@ def _collect_town(root: Path, job: Collection, seed: int) -> None:
         else:
             found = moments.staged(world, min(left, _FRAMES_PER_TRIP), rng)
         for number, moment in enumerate(itertools.islice(found, left)):
-            image, motion, guidance = moment[:3]
-            where, labels = unfinished / f"run{run}", _label(world, moment, rng)
-            write_frame(where, number, image, motion.pose, motion.speed_mps, guidance, labels)
+            layout.write(unfinished, run, number, world, moment, rng)
             left -= 1
         if not left:
             break
@@ -106,16 +110,3 @@ def _trips(seed: int, on_map: Path | None, rng: np.random.Generator) -> Iterator
         seeds = rng.integers(2**31, size=_MAP_CANDIDATES if on_map else 1).tolist()
         candidates = [random_trip(other, _TRIP_M, trip.town) for other in seeds]
         yield max(candidates, key=lambda trip: len(read_itinerary(trip.course.path).turns))
-
-
-def _label(world: World, moment: moments.Moment, rng: np.random.Generator) -> Labels:
-    """A picture does not show the car's speed, so one picture teaches the plan at several."""
-    _, motion, _, s, stop_s = moment
-    trajectory, later_commands = world.expert.plan(motion, s, stop_s)
-    speeds = moments.speeds(world, s, stop_s, rng)
-    others = motion.pose.to_body(world.expert.waypoints(motion.pose, s, speeds.tolist(), stop_s))
-    return Labels(
-        motion.pose.to_body(trajectory.points[1:]),
-        [track(trajectory, motion, world.car.vehicle), *later_commands],
-        np.column_stack([speeds, others.reshape(len(speeds), -1)]),
-    )

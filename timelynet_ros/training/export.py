@@ -1,6 +1,7 @@
 """Writing a model as a bundle."""
 
 import io
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,49 +13,76 @@ import safetensors.numpy
 import torch
 from torch import Tensor, nn
 
+from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.engine import bundle as layout
-from timelynet_ros.engine.bundle import ControllerName, Manifest, Provenance, Unit, graph_file
+from timelynet_ros.engine.bundle import Manifest, Provenance, Unit, graph_file
 from timelynet_ros.engine.graphs import ENCODED, FEATURES
 from timelynet_ros.engine.reference import PROBED_LATENCIES, covering_subnets, fingerprint
+from timelynet_ros.errors import InputError
 from timelynet_ros.files import write_atomic
 from timelynet_ros.geometry import Array
-from timelynet_ros.models.tcp import TcpModel
-from timelynet_ros.models.units import OUTPUTS, UnitModule
+from timelynet_ros.models.model import Model
+from timelynet_ros.models.units import UnitModule
 from timelynet_ros.selection.space import HEADS
-from timelynet_ros.training.inputs import Inputs
+from timelynet_ros.training.inputs import make_inputs
 from timelynet_ros.training.proposers import fit_proposers
-from timelynet_ros.training.quality import QualityModel
+from timelynet_ros.training.quality import QualityModel, fit_quality
 from timelynet_ros.training.size import measure_sizes
 
-PROPOSER_STEPS = 2000
+PROPOSER_STEPS, QUALITY_SUBNETS, SAMPLE_FRAMES = 2000, 240, 32
 
 _OPSET = 17  # The newest that TensorRT 10.3 and ONNX Runtime 1.17 both handle in full.
 
 
-def round_weights(model: TcpModel) -> None:
+def round_weights(model: Model) -> None:
     """Round matrices to half precision, which halves the bundle. Statistics need the range."""
     for value in model.state_dict().values():
         if value.ndim > 1:
             value.copy_(value.half())
 
 
+def export(
+    folder: Path,
+    name: str,
+    model: Model,
+    observations: Sequence[Observation],
+    source: str,
+    effort: float = 1.0,
+) -> None:
+    """Make a bundle of a model that was trained elsewhere, on what `source` names.
+
+    The quality model is fitted to the observations, so give about a hundred that it has not seen.
+    """
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Choose another folder.")
+    if not observations:
+        raise InputError("A bundle needs observations to check itself on. Give at least one.")
+    quality = fit_quality(model.eval(), observations, math.ceil(effort * QUALITY_SUBNETS))
+    samples, steps = observations[:SAMPLE_FRAMES], math.ceil(effort * PROPOSER_STEPS)
+    write_bundle(folder, name, model.cpu(), samples, quality, Provenance(source=source), steps)
+
+
 @torch.no_grad()
 def write_bundle(
     folder: Path,
     name: str,
-    model: TcpModel,
-    samples: Inputs,
+    model: Model,
+    samples: Sequence[Observation],
     quality: QualityModel,
     trained_on: Provenance | None,
     proposer_steps: int = PROPOSER_STEPS,
-    controller: ControllerName = "tracker",
+    controller: str = "tracker",
     fitted: bool = True,
 ) -> None:
     """The manifest is written last, so a folder that has one is complete."""
     model.eval()
     space = model.architecture.space
-    inputs = {"image": samples.image.contiguous().half(), "state": samples.state.half()}
-    image, state = (values[:1].float() for values in inputs.values())
+    inputs = {
+        key: rows.astype(np.float16)
+        for key, rows in make_inputs(samples, model.architecture).items()
+    }
+    first = {key: torch.from_numpy(rows[0]).float() for key, rows in inputs.items()}
+    (_, image), *head_inputs = first.items()
     sizes = measure_sizes(model)
     files: dict[str, bytes] = {}
     reference: dict[str, Array] = {}
@@ -64,10 +92,11 @@ def write_bundle(
         features = image
         for unit in space.units(subnet):
             module = UnitModule(model, unit)
-            arguments = {FEATURES: features} | ({"state": state} if unit == HEADS else {})
+            arguments = {FEATURES: features} | (dict(head_inputs) if unit == HEADS else {})
             outputs = module(*arguments.values())
-            names = OUTPUTS if unit == HEADS else (ENCODED,)
-            files[graph_file(unit)] = _graph(module, arguments, names, with_weights=False)
+            names = model.heads.outputs if unit == HEADS else (ENCODED,)
+            if unit not in units:
+                files[graph_file(unit)] = _graph(module, arguments, names, with_weights=False)
             units[unit] = Unit(
                 input_shape=features.shape,
                 output_shape=None if unit == HEADS else outputs[0].shape,
@@ -86,7 +115,7 @@ def write_bundle(
         reference[proposer] = fingerprint(network(latencies).numpy())
 
     files[layout.REFERENCE] = safetensors.numpy.save(reference)
-    files[layout.SAMPLES] = _archive({key: value[:, None].numpy() for key, value in inputs.items()})
+    files[layout.SAMPLES] = _archive(inputs)
     if trained_on:
         weights = {key: _stored(value).numpy() for key, value in model.state_dict().items()}
         files[layout.WEIGHTS] = safetensors.numpy.save(weights)
@@ -98,8 +127,8 @@ def write_bundle(
         controller=controller,
         trained_on=trained_on,
         fitted=fitted,
-        inputs={"image": image.shape, "state": state.shape},
-        outputs={output: values.shape for output, values in zip(OUTPUTS, outputs, strict=True)},
+        inputs={key: values.shape for key, values in first.items()},
+        outputs={output: values.shape for output, values in zip(names, outputs, strict=True)},
         units={unit: units[unit] for unit in space.all_units},
         action_range=quality.action_range,
         sha256={path: layout.file_hash(folder / path) for path in sorted(files)},

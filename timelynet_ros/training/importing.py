@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from timelynet_ros.engine.architecture import BASELINES, PRESETS, Architecture
+from timelynet_ros.driving.tcp_presets import BASELINES, PRESETS, TcpShape
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import Provenance, file_hash
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Array
-from timelynet_ros.models.tcp import RoachHeads, TcpModel
+from timelynet_ros.models.model import Model
+from timelynet_ros.models.tcp import RoachHeads
 from timelynet_ros.recordings.pickles import read_state_dict
 from timelynet_ros.recordings.tcp_run import read_run
-from timelynet_ros.sensors import FRONT_CAMERA
 from timelynet_ros.training.export import PROPOSER_STEPS, write_bundle
 from timelynet_ros.training.foreign import Layer, Shapes, check_weights, ofa_layers, resnet_layers
-from timelynet_ros.training.inputs import make_inputs
 from timelynet_ros.training.quality import arithmetic_quality, fit_quality
 from timelynet_ros.training.untrained import stand_in_samples
 
@@ -38,9 +38,8 @@ def import_checkpoint(
     preset = recognise(weights, checkpoint)
     model = load_weights(weights, PRESETS[preset], f"{checkpoint} does not fit {preset}.")
     if frames:
-        frames = frames[:: -(-len(frames) // _FITTED_FRAMES)]
-        samples = make_inputs(frames, model.architecture.sensors[FRONT_CAMERA])
-        quality = fit_quality(model, frames, samples, _FITTED_SUBNETS, "tcp", progress)
+        samples = [frame.observation() for frame in frames[:: -(-len(frames) // _FITTED_FRAMES)]]
+        quality = fit_quality(model, samples, _FITTED_SUBNETS, "tcp", progress)
     else:
         samples, quality = stand_in_samples(model.architecture), arithmetic_quality(model)
     origin = Provenance(source=f"the data of {checkpoint.name} ({file_hash(checkpoint)[:12]})")
@@ -73,15 +72,15 @@ def recognise(weights: Mapping[str, Array], checkpoint: Path) -> str:
 
     def difference(preset: str) -> int:
         with torch.device("meta"):
-            layers = _layers(TcpModel(PRESETS[preset]))
+            layers = _layers(Model(PRESETS[preset]))
         return len(theirs ^ {name for layer in layers for name in layer.shapes})
 
     return min(["paper", *BASELINES], key=difference)
 
 
-def load_weights(weights: Mapping[str, Array], architecture: Architecture, what: str) -> TcpModel:
+def load_weights(weights: Mapping[str, Array], architecture: Architecture, what: str) -> Model:
     """Every variant of a block gets its slice of the checkpoint's one set of statistics."""
-    model, hidden = TcpModel(architecture).eval(), architecture.heads.hidden
+    model, hidden = Model(architecture).eval(), TcpShape.of(architecture).hidden
     layers, heads = _layers(model), dict(model.heads.named_parameters())
     expected: Shapes = {name: shape for layer in layers for name, shape in layer.shapes.items()}
     for name, value in (*heads.items(), *RoachHeads(hidden, hidden).named_parameters()):
@@ -109,7 +108,7 @@ def load_weights(weights: Mapping[str, Array], architecture: Architecture, what:
     return model
 
 
-def _layers(model: TcpModel) -> list[Layer]:
+def _layers(model: Model) -> list[Layer]:
     name = ofa_layers if model.architecture.space.family == "ofa" else resnet_layers
     return name(model.encoder, _ENCODER)
 

@@ -12,16 +12,15 @@ import numpy as np
 
 from timelynet_ros.driving.driver import Driver
 from timelynet_ros.driving.pipeline import Observation
+from timelynet_ros.driving.planner import COMFORT_MPS2
 from timelynet_ros.driving.route import Guidance, Route, Turn
 from timelynet_ros.driving.tracker import track
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.geometry import Array, Pose
 from timelynet_ros.selection.policy import Choice
 from timelynet_ros.selection.space import SearchSpace
-from timelynet_ros.sensors import FRONT_CAMERA
 from timelynet_ros.sim import actors
 from timelynet_ros.sim.car import Car
-from timelynet_ros.sim.expert import COMFORT_MPS2
 from timelynet_ros.sim.hazards import in_plain_view
 from timelynet_ros.sim.scenery import Surface
 from timelynet_ros.sim.weather import Lighting, Weather
@@ -33,15 +32,18 @@ _UNUSED_END_M = 80.0  # The expert slows for the route's end, which the network 
 _HAZARD_SHARE = 0.7  # Half of these are dropped, as out of sight.
 _WIDEST_BEARING_RAD = math.radians(42)
 _FRAME_S = 0.1
+_UNSEEN_SHARE = 0.3  # Of cars, where a LiDAR can find them.
+_OLDEST_SCAN_M = 1.5  # Part of a turn was scanned that far back, which shifts the ground's rings.
 _TAKE_OVER_M, _TAKE_OVER_S = 2.5, 8.0  # Off the line, and without progress.
 
 
 class Moment(NamedTuple):
-    image: Array
+    sensors: dict[str, Array]
     motion: Motion
     guidance: Guidance
     s: float
     stop_s: float
+    cast: list[actors.Actor]
 
 
 def speeds(world: World, s: float, stop_s: float, rng: np.random.Generator) -> Array:
@@ -69,9 +71,9 @@ def staged(world: World, count: int, rng: np.random.Generator) -> Iterator[Momen
             guidance = guidance._replace(turn=Turn.STRAIGHT)
         cast = _cast(world, visible, pose, s, rng) if rng.random() < _HAZARD_SHARE else []
         stop_s = min((actor.stop_s for actor in cast), default=math.inf)
-        image = world.view(pose, s, Lighting.of(Weather.random(rng), rng), cast)
+        sensors = _readings(world, pose, s, cast, rng)
         motion = Motion(0.0, pose, float(rng.choice(speeds(world, s, stop_s, rng))))
-        yield Moment(image, motion, guidance, s, stop_s)
+        yield Moment(sensors, motion, guidance, s, stop_s, cast)
 
 
 def driven(
@@ -81,17 +83,17 @@ def driven(
     line, route, vehicle = world.itinerary.line, Route(world.path), world.car.vehicle
     advanced_m = advanced_s = 0.0
     while (s := world.progress_m) < _last_used_m(world) and not world.struck:
-        motion, image, stop_s = world.motion, world.image(), world.traffic.stop_s
+        motion, sensors, stop_s = world.motion, world.sense(), world.traffic.stop_s
         guidance = route.guide(motion.pose)
         choice = Choice(space.sample(rng, size=rng.uniform(0.0, 0.5)), math.inf)
-        plan = driver.drive(Observation({FRONT_CAMERA: image}, motion, guidance), choice, 0.0)
+        plan = driver.drive(Observation(sensors, motion, guidance), choice, 0.0)
         wanted = world.expert.plan(motion, s, stop_s).trajectory
         ahead, left = np.abs(
             Pose(0, 0, motion.pose.yaw).to_body(plan.trajectory.points - wanted.points)
         ).T
         error = left[1] / 0.25 + ahead[2] / 1.2
         if rng.random() < error**2:
-            yield Moment(image, motion, guidance, s, stop_s)
+            yield Moment(sensors, motion, guidance, s, stop_s, world.traffic.actors)
 
         if s > advanced_m + 1.0:
             advanced_m, advanced_s = s, world.time_s
@@ -102,6 +104,18 @@ def driven(
             world.advance(command, _FRAME_S / 2)
         if abs(line.project(world.car.pose, s)[1]) > _TAKE_OVER_M:
             world.car = Car(line.pose_at(world.progress_m), vehicle)
+
+
+def _readings(
+    world: World, pose: Pose, s: float, cast: list[actors.Actor], rng: np.random.Generator
+) -> dict[str, Array]:
+    lighting = Lighting.of(Weather.random(rng), rng)
+    readings = world.view(pose, s, lighting, cast, world.cameras)
+    for name in world.lidars:
+        back_m = rng.uniform(0.0, _OLDEST_SCAN_M)
+        readings |= world.view(pose.moved(-back_m), s, lighting, cast, [name])
+        readings[name][:, 0] -= back_m
+    return readings
 
 
 def _last_used_m(world: World) -> float:
@@ -137,12 +151,13 @@ def _disturbed(world: World, s: float, rng: np.random.Generator) -> Pose:
 def _cast(
     world: World, visible: Array, pose: Pose, s: float, rng: np.random.Generator
 ) -> list[actors.Actor]:
-    """One actor ahead, or none if the camera could not see it there."""
+    """One actor ahead, or none if no sensor could find it there."""
     line = world.itinerary.line
     gap_m = rng.uniform(*((-2.0, 6.0), (6.0, 24.0), (24.0, 42.0))[rng.choice(3, p=(0.3, 0.4, 0.3))])
     actor: actors.Actor
     if (kind := rng.random()) < 0.3:
-        actor = actors.OtherCar(s + gap_m + 8.0, actors.paint(rng))
+        unseen = bool(world.lidars) and rng.random() < _UNSEEN_SHARE
+        actor = actors.OtherCar(s + gap_m + 8.0, actors.paint(rng), unseen)
     elif kind < 0.68:
         # One that has crossed is only ever seen from close by.
         left_m = rng.uniform(0.0, actors.CLEAR_M + 0.5 if gap_m < 8.0 else actors.KERB_M + 0.3)
@@ -152,6 +167,8 @@ def _cast(
     else:
         red = rng.random() < 0.65
         actor = actors.TrafficLight(s + gap_m + (5.5 if red else rng.uniform(-2.0, 5.5)), red)
+    if world.lidars and not isinstance(actor, actors.TrafficLight):
+        return [actor] if actor.s < line.length else []
     ahead, left = pose.moved(-1.5).to_body(line.at(actor.s, getattr(actor, "left_m", 0.0)))
     plain = visible[line.index_at(actor.s)]
     close_car = isinstance(actor, actors.OtherCar) and gap_m < 14.0

@@ -13,7 +13,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from timelynet_ros.engine.architecture import BASELINES, PRESETS
+from timelynet_ros.driving.tcp_presets import BASELINES, PRESETS
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.sorting import sort_channels
@@ -22,7 +22,7 @@ from timelynet_ros.selection.space import SearchSpace
 from timelynet_ros.training.foreign import check_weights, resnet_layers
 
 # The ResNet that each preset starts from. The others are narrower than any published one.
-SOURCES = {"paper": "resnet50"} | {name: name for name in BASELINES}
+SOURCES = {"paper": "resnet50", "interfuser": "resnet50"} | {name: name for name in BASELINES}
 
 _LIFT = 3.0  # More than the darkest normalised pixel lacks to zero, so that a ReLU passes all.
 _FAINT = 1e-8  # A scale of zero before a ReLU would never get a gradient.

@@ -7,16 +7,12 @@ import numpy as np
 from scipy.optimize import nnls
 
 from timelynet_ros.driving.pipeline import Driving, Observation
-from timelynet_ros.driving.tcp import TcpPipeline
-from timelynet_ros.driving.vehicle import Motion
-from timelynet_ros.engine.bundle import ControllerName
+from timelynet_ros.driving.registry import make_pipeline
 from timelynet_ros.evaluation.quality import control_quality
 from timelynet_ros.geometry import Array
-from timelynet_ros.models.tcp import TcpModel
-from timelynet_ros.models.units import OUTPUTS
-from timelynet_ros.recordings.tcp_run import Frame
+from timelynet_ros.models.model import Model
 from timelynet_ros.selection.space import HEADS, STEMS, SearchSpace, Subnet, block_unit
-from timelynet_ros.training.inputs import Inputs, predict
+from timelynet_ros.training.inputs import make_inputs, predict
 from timelynet_ros.training.size import measure_sizes
 
 # Where the fit finds no gain, more arithmetic is still preferred by this much.
@@ -28,17 +24,16 @@ class QualityModel(NamedTuple):
     action_range: tuple[float, float, float]
 
 
-def arithmetic_quality(model: TcpModel) -> QualityModel:
+def arithmetic_quality(model: Model) -> QualityModel:
     """Where there is nothing to fit: more work is better, and actions span their whole range."""
     return QualityModel(measure_sizes(model).work, (1.0, 1.0, 2.0))
 
 
 def fit_quality(
-    model: TcpModel,
-    frames: Sequence[Frame],
-    inputs: Inputs,
+    model: Model,
+    observations: Sequence[Observation],
     count: int,
-    controller: ControllerName = "tracker",
+    controller: str = "tracker",
     progress: Callable[[float], None] = lambda _: None,
 ) -> QualityModel:
     """Fit to `count` random subnets."""
@@ -46,9 +41,16 @@ def fit_quality(
     if space.smallest == space.largest:
         return arithmetic_quality(model)
     subnets = [space.largest, space.smallest, *(space.sample(rng) for _ in range(count))]
-    pipeline, rows = TcpPipeline(Driving(controller=controller)), []
+    pipeline = make_pipeline(model.architecture, Driving(controller=controller))
+    inputs, rows = make_inputs(observations, model.architecture), []
     for subnet in subnets:
-        rows.append(_actions(predict(model, inputs, subnet), frames, pipeline))
+        outputs = predict(model, inputs, subnet).items()
+        rows.append(
+            [
+                pipeline.action({name: values[[i]] for name, values in outputs}, observation)
+                for i, observation in enumerate(observations)
+            ]
+        )
         progress(len(rows) / len(subnets))
     actions = np.array(rows)
     throttle, brake, steer = np.abs(actions - actions[0]).max(axis=(0, 1)).clip(1e-3).tolist()
@@ -73,15 +75,3 @@ def fit_gains(space: SearchSpace, subnets: Sequence[Subnet], quality: Array) -> 
         row[[columns[step] for unit in space.units(subnet) for step in steps[unit]]] = 1.0
     heights = nnls(design, quality, maxiter=100 * len(columns))[0]
     return {unit: float(sum(heights[columns[step]] for step in steps[unit])) for unit in columns}
-
-
-def _actions(outputs: Sequence[Array], frames: Sequence[Frame], pipeline: TcpPipeline) -> Array:
-    return np.array(
-        [
-            pipeline.action(
-                {name: values[[i]] for name, values in zip(OUTPUTS, outputs, strict=True)},
-                Observation({}, Motion(0.0, frame.pose, frame.speed_mps), frame.guidance),
-            )
-            for i, frame in enumerate(frames)
-        ]
-    )

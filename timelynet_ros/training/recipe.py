@@ -6,6 +6,7 @@ the largest subnet, a random one and the smallest, which both learn from the lar
 """
 
 import math
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ _CALIBRATION_BATCHES = 150
 # share of the steps they are calibrated and frozen, and the weights learn to live with them.
 _FREEZE_AT = 0.35
 _GROW_AT, _SANDWICH_AT = 0.55, 0.96
+_YOUNG, _GROWN = (0.45, 1.8), (0.45, 0.55)  # The Beta distributions of a subnet's size.
 _FINE_TUNING_RATE = 0.25  # Of the peak.
 
 
@@ -33,6 +35,7 @@ class Plan(NamedTuple):
     calibration: list[tuple[Array, Subnet]]  # Batches that set the statistics before the step.
     frames: Array
     subnets: list[Subnet]  # The same in every process. The first teaches the others.
+    key: int | None = None  # With a fixed encoder, the number of a batch that comes again.
 
 
 class Recipe(Record):
@@ -44,6 +47,7 @@ class Recipe(Record):
     seed: int
     frames: int
     init: str | None = Field(None, description="The digest of the bundle that is fine-tuned.")
+    encoder: str | None = Field(None, description="The digest of the one that lends its encoder.")
     imagenet: bool = False
     batch_size: int = Field(32, description="In each process.")
     processes: int = 1
@@ -54,7 +58,7 @@ class Recipe(Record):
     @property
     def freeze_step(self) -> int:
         """A bundle's statistics are frozen already, and its weights have grown used to them."""
-        return 0 if self.init else int(_FREEZE_AT * self.steps)
+        return 0 if self.init or self.encoder else int(_FREEZE_AT * self.steps)
 
     def plan(self, step: int, rank: int = 0) -> Plan:
         rng, space = np.random.default_rng([self.seed, step]), self.architecture.space
@@ -63,6 +67,8 @@ class Recipe(Record):
             return rng.integers(self.frames, size=(self.processes, self.batch_size))[rank]
 
         seed = int(rng.integers(2**63)) + rank
+        if self.encoder:
+            return self._recurring(step, rank, seed)
         calibrates = step == self.freeze_step and not self.init
         batches = min(_CALIBRATION_BATCHES, self.steps) * calibrates
         calibration = [(draw(), space.sample(rng)) for _ in range(batches)]
@@ -72,14 +78,34 @@ class Recipe(Record):
         frozen = step >= self.freeze_step
         warmth = min((step - frozen * self.freeze_step + 1) / (_WARM_UP * self.steps), 1.0)
         ceiling = 0.6 if frozen else 1.0  # Frozen statistics no longer damp large steps.
-        if self.init:
+        if self.encoder:
+            ceiling = 1.0
+        elif self.init:
             ceiling = 1.0 if self.learning_rate else _FINE_TUNING_RATE
         peak = self.learning_rate or _PEAK_RATE
         return peak * warmth * ceiling * (1 + math.cos(math.pi * step / self.steps)) / 2
+
+    def _recurring(self, step: int, rank: int, seed: int) -> Plan:
+        """The frames are dealt into batches once, and each batch keeps one subnet's features."""
+        size = self.processes * self.batch_size
+        count = math.ceil(self.frames / size)
+        epoch, turn = divmod(step, count)
+        key = int(_shuffled(count, self.seed, epoch)[turn])
+        places = key * size + rank * self.batch_size + np.arange(self.batch_size)
+        rng = np.random.default_rng([self.seed, key, 1])
+        subnet = self.architecture.space.sample(rng, size=rng.beta(*_GROWN))
+        return Plan(
+            seed, [], _shuffled(self.frames, self.seed, 0)[places % self.frames], [subnet], key
+        )
 
     def _subnets(self, step: int, rng: np.random.Generator) -> list[Subnet]:
         space, done = self.architecture.space, (step + 1) / self.steps
         if done > _SANDWICH_AT:
             return list(dict.fromkeys([space.largest, space.sample(rng), space.smallest]))
         young = done < _GROW_AT and not (self.init or self.imagenet)
-        return [space.sample(rng, size=rng.beta(0.45, 1.8 if young else 0.55))]
+        return [space.sample(rng, size=rng.beta(*(_YOUNG if young else _GROWN)))]
+
+
+@lru_cache(maxsize=4)
+def _shuffled(count: int, seed: int, epoch: int) -> Array:
+    return np.random.default_rng([seed, epoch, 2]).permutation(count)

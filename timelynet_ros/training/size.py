@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
+from timelynet_ros.driving.registry import make_pipeline
 from timelynet_ros.engine.reference import covering_subnets
+from timelynet_ros.models.model import Model
 from timelynet_ros.models.supernet import ElasticConv
-from timelynet_ros.models.tcp import STATE_SIZE, TcpModel
 from timelynet_ros.models.units import UnitModule
 from timelynet_ros.selection.space import HEADS
-from timelynet_ros.sensors import FRONT_CAMERA
 
 
 class Sizes(NamedTuple):
@@ -20,19 +20,20 @@ class Sizes(NamedTuple):
 
 
 @torch.no_grad()
-def measure_sizes(model: TcpModel) -> Sizes:
-    space, camera = model.architecture.space, model.architecture.sensors[FRONT_CAMERA]
-    flops, weights, used, device = {}, {}, [], model.heads.state_scale.device
+def measure_sizes(model: Model) -> Sizes:
+    space, shapes = model.architecture.space, make_pipeline(model.architecture).inputs
+    image, *head_inputs = (torch.zeros(shape, device=model.device) for shape in shapes.values())
+    flops, weights, used = {}, {}, []
 
     def count(conv: ElasticConv, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         used.append(output.shape[1] * (inputs[0].shape[1] * conv.weight[0, 0].numel() + 2))
 
     hooks = [m.register_forward_hook(count) for m in model.modules() if isinstance(m, ElasticConv)]
     for subnet in covering_subnets(space):
-        features = torch.zeros(1, 3, camera.height, camera.width, device=device)
+        features = image
         for unit in space.units(subnet):
             used.clear()
-            others = [torch.zeros(1, STATE_SIZE, device=device)] * (unit == HEADS)
+            others = head_inputs * (unit == HEADS)
             with FlopCounterMode(display=False) as counter:
                 features = UnitModule(model, unit).eval()(features, *others)[0]
             flops[unit], weights[unit] = counter.get_total_flops(), sum(used)

@@ -3,21 +3,31 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from timelynet_ros.driving import tcp_codec
+from timelynet_ros.driving.pipeline import Observation
+from timelynet_ros.driving.registry import make_pipeline, part
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import MANIFEST, Bundle, Provenance
 from timelynet_ros.errors import InputError
-from timelynet_ros.models.tcp import TcpModel
-from timelynet_ros.recordings.dataset import DatasetInfo, Frames, split_dataset
-from timelynet_ros.recordings.tcp_run import Frame
-from timelynet_ros.sensors import FRONT_CAMERA, Camera
+from timelynet_ros.geometry import Array
+from timelynet_ros.models.model import Model
+from timelynet_ros.models.supernet import Supernet
+from timelynet_ros.models.units import load_model
+from timelynet_ros.recordings.dataset import DatasetInfo, Frames
+from timelynet_ros.sensors import Camera, Sensor
 from timelynet_ros.training import pretrained
-from timelynet_ros.training.export import PROPOSER_STEPS, round_weights, write_bundle
-from timelynet_ros.training.inputs import Inputs, make_inputs, predict
+from timelynet_ros.training.export import (
+    PROPOSER_STEPS,
+    QUALITY_SUBNETS,
+    SAMPLE_FRAMES,
+    round_weights,
+    write_bundle,
+)
+from timelynet_ros.training.inputs import make_inputs, predict
+from timelynet_ros.training.lessons import Lessons
 from timelynet_ros.training.quality import fit_quality
 from timelynet_ros.training.recipe import Recipe
 from timelynet_ros.training.team import DeviceName, Precision, join_team
@@ -25,7 +35,7 @@ from timelynet_ros.training.trainer import Trainer
 
 CHECKPOINT = "checkpoint.safetensors"
 
-_QUALITY_FRAMES, _QUALITY_SUBNETS, _SAMPLE_FRAMES = 128, 240, 32
+_QUALITY_VIEWS = 128
 _RESNET_RATE = 1e-4  # TCP's. The small presets' rate would wipe out what ImageNet taught.
 _MOST_WORKERS = 8
 _ASPECT_TOLERANCE = 0.01
@@ -40,11 +50,12 @@ class Options(NamedTuple):
     device: DeviceName = "auto"
     precision: Precision | None = None
     workers: int | None = None
+    encoder: Bundle | None = None  # Lends its encoder, which then stays as it is.
 
 
 class _Data(NamedTuple):
     infos: list[DatasetInfo]
-    camera: Camera
+    architecture: Architecture
     towns: int
     frames: Frames
     held_out: Frames
@@ -65,37 +76,51 @@ def train(
 
     Under torchrun only the first process writes the bundle, and the others return None.
     """
-    resnet = _imagenet_source(name, init, options.imagenet)
+    if (lender := options.encoder) and (
+        init or not lender.trained or lender.space != architecture.space
+    ):
+        raise InputError(
+            f"--encoder needs a trained model with {name}'s search space, and no --init. "
+            f"{lender.label} cannot lend its encoder here."
+        )
+    resnet = _imagenet_source(name, init or lender, options.imagenet)
     weights = options.imagenet if isinstance(options.imagenet, Path) else None
     with join_team(options.device) as team:
         if team.leads:
             _claim(folder)
-        found = _read(data, architecture.sensors[FRONT_CAMERA], name)
-        sensors = {**architecture.sensors, FRONT_CAMERA: found.camera}
+        found = _read(data, architecture, name)
+        lessons = part(architecture, "lessons")(found.architecture, found.frames)
         usual_rate = _RESNET_RATE if resnet or (init and name in pretrained.SOURCES) else None
         recipe = Recipe(
-            architecture=architecture.model_copy(update={"sensors": sensors}),
+            architecture=found.architecture,
             steps=steps,
             seed=seed,
             frames=len(found.frames),
             init=init.digest if init else None,
+            encoder=lender.digest if lender else None,
             imagenet=bool(resnet),
             batch_size=options.batch_size,
             processes=team.size,
             precision=options.precision or team.best_precision,
             learning_rate=options.learning_rate or usual_rate,
-            roach=found.frames.has_roach,
+            roach=lessons.roach,
         )
-        start = (
-            partial(pretrained.start_from_imagenet, resnet=resnet, path=weights) if resnet else None
-        )
+        start = partial(_borrow, lender) if lender else None
+        if resnet:
+            start = partial(pretrained.start_from_imagenet, resnet=resnet, path=weights)
         workers = (
             min(team.spare_cores, _MOST_WORKERS) if options.workers is None else options.workers
         )
-        trainer = Trainer(recipe, found.frames, folder / CHECKPOINT, init, team, start, workers)
+        trainer = Trainer(recipe, lessons, folder / CHECKPOINT, init, team, start, workers)
         trainer.run(progress)
     progress(1.0)
-    return _finish(folder, name, trainer.model, recipe, found, init) if team.leads else None
+    if not team.leads:
+        return None
+    return _finish(folder, name, trainer.model, recipe, found, lessons, init or lender)
+
+
+def _borrow(lender: Bundle, encoder: Supernet) -> None:
+    encoder.load_state_dict(load_model(lender).encoder.state_dict())
 
 
 def _imagenet_source(name: str, init: Bundle | None, wish: Path | bool | None) -> str | None:
@@ -116,26 +141,34 @@ def _claim(folder: Path) -> None:
         torn.unlink()
 
 
-def _read(data: Sequence[Path], camera: Camera, name: str) -> _Data:
+def _read(data: Sequence[Path], architecture: Architecture, name: str) -> _Data:
+    (first, camera), *others = architecture.sensors.items()
+    layout = part(architecture, "layout")(architecture)
     infos: list[DatasetInfo] = []
     kept, held_out, towns = [], [], 0
     for root in data:
-        split = split_dataset(root)
+        split = layout.read(root)
         if split.info.lens and not infos:  # A real lens may be narrower. The model takes its view.
             camera = camera.model_copy(update={"fov_deg": split.info.camera.fov_deg})
         if not _shrinks_to(split.info.camera, camera):
             raise InputError(f"{root} has another camera than {name}. Collect it for {name}.")
+        for sensor, wanted in others:
+            if not _shrinks_to(split.info.others.get(sensor), wanted):
+                raise InputError(f"{root} has another {sensor} than {name}. Collect it for {name}.")
         infos.append(split.info)
         kept.append(split.training)
         held_out.append(split.held_out)
         towns += split.towns
     if len({info.lens for info in infos if info.lens}) > 1:
         raise InputError("The datasets were recorded with different cameras. Train on one's.")
-    return _Data(infos, camera, towns, Frames(kept), Frames(held_out))
+    seeing = architecture.model_copy(update={"sensors": architecture.sensors | {first: camera}})
+    return _Data(infos, seeing, towns, Frames(kept), Frames(held_out))
 
 
-def _shrinks_to(recorded: Camera, wanted: Camera) -> bool:
+def _shrinks_to(recorded: Sensor | None, wanted: Sensor) -> bool:
     """Whether it is the same view, in as many pixels or more."""
+    if not (isinstance(recorded, Camera) and isinstance(wanted, Camera)):
+        return recorded == wanted
     stretch = (recorded.width / recorded.height) / (wanted.width / wanted.height)
     shrunk = recorded.model_copy(update={"width": wanted.width, "height": wanted.height})
     return (
@@ -144,12 +177,21 @@ def _shrinks_to(recorded: Camera, wanted: Camera) -> bool:
 
 
 def _finish(
-    folder: Path, name: str, model: TcpModel, recipe: Recipe, data: _Data, init: Bundle | None
+    folder: Path,
+    name: str,
+    model: Model,
+    recipe: Recipe,
+    data: _Data,
+    lessons: Lessons,
+    init: Bundle | None,
 ) -> Provenance:
     """A short trial run gets a proportionally short finish."""
     round_weights(model)
-    held_out = _spread(data.held_out, min(_QUALITY_FRAMES, recipe.steps * recipe.batch_size))
-    validation = make_inputs(held_out, data.camera)
+    views = next(iter(make_pipeline(model.architecture).inputs.values()))[0]
+    held_out = _spread(
+        data.held_out, min(_QUALITY_VIEWS // views, recipe.steps * recipe.batch_size)
+    )
+    validation = [frame.observation() for frame in held_out]
     earlier = [init.manifest.trained_on.source] if init and init.manifest.trained_on else []
     sources = "; ".join(dict.fromkeys(info.source for info in data.infos))
     provenance = Provenance(
@@ -159,28 +201,28 @@ def _finish(
         frames=recipe.frames,
         steps=recipe.steps,
         seed=recipe.seed,
-        waypoint_error_m=_waypoint_errors(model, held_out, validation),
+        waypoint_error_m=_waypoint_errors(model, validation, lessons.waypoints(held_out)),
     )
-    # TCP's controller needs the control branch, which only recorded actions keep in step.
-    controller = init.manifest.controller if init and data.frames.has_actions else "tracker"
-    subnets, proposer_steps = min(_QUALITY_SUBNETS, recipe.steps), min(PROPOSER_STEPS, recipe.steps)
-    quality = fit_quality(model, held_out, validation, subnets, controller)
-    samples = make_inputs(_spread(data.frames, _SAMPLE_FRAMES), data.camera)
+    # Any other controller needs a control branch, which only recorded actions keep in step.
+    controller = init.manifest.controller if init and recipe.init and lessons.actions else "tracker"
+    subnets, proposer_steps = min(QUALITY_SUBNETS, recipe.steps), min(PROPOSER_STEPS, recipe.steps)
+    quality = fit_quality(model, validation, subnets, controller)
+    samples = [frame.observation() for frame in _spread(data.frames, SAMPLE_FRAMES)]
     write_bundle(
         folder, name, model.cpu(), samples, quality, provenance, proposer_steps, controller
     )
     return provenance
 
 
-def _spread(frames: Frames, count: int) -> list[Frame]:
+def _spread(frames: Frames, count: int) -> list[Any]:
     picks = np.random.default_rng(0).choice(len(frames), min(count, len(frames)), replace=False)
     return [frames[index] for index in picks]
 
 
-def _waypoint_errors(model: TcpModel, frames: Sequence[Frame], inputs: Inputs) -> dict[str, float]:
-    space = model.architecture.space
-    truth = tcp_codec.swap_axes([frame.labels.waypoints for frame in frames if frame.labels])
-    return {
-        name: float(np.linalg.norm(predict(model, inputs, subnet)[0] - truth, axis=-1).mean())
+def _waypoint_errors(model: Model, seen: Sequence[Observation], truth: Array) -> dict[str, float]:
+    space, inputs = model.architecture.space, make_inputs(seen, model.architecture)
+    errors = {
+        name: np.linalg.norm(predict(model, inputs, subnet)["waypoints"] - truth, axis=-1)
         for name, subnet in (("smallest", space.smallest), ("largest", space.largest))
     }
+    return {name: float(np.nanmean(error)) for name, error in errors.items()}

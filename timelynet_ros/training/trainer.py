@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import torch
@@ -14,17 +15,13 @@ from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import write_atomic
 from timelynet_ros.geometry import Array
+from timelynet_ros.models.model import Model
 from timelynet_ros.models.supernet import ElasticConv, Supernet
-from timelynet_ros.models.tcp import RoachHeads, TcpModel
 from timelynet_ros.models.units import load_model
-from timelynet_ros.recordings.dataset import Frames, Town
-from timelynet_ros.recordings.tcp_run import ROACH_FEATURES
 from timelynet_ros.selection.space import Subnet
-from timelynet_ros.sensors import FRONT_CAMERA
-from timelynet_ros.training.batches import Batch, make_batch
 from timelynet_ros.training.checkpoint import Checkpoint
-from timelynet_ros.training.losses import DrivingLoss
-from timelynet_ros.training.recipe import Recipe
+from timelynet_ros.training.lessons import Lessons
+from timelynet_ros.training.recipe import Plan, Recipe
 from timelynet_ros.training.team import Team
 
 _CHECKPOINT_STEPS, _CHECKPOINT_S = 250, 600
@@ -37,7 +34,7 @@ class Trainer:
     def __init__(
         self,
         recipe: Recipe,
-        frames: Town,
+        lessons: Lessons,
         checkpoint: Path,
         init: Bundle | None = None,
         team: Team | None = None,
@@ -45,15 +42,12 @@ class Trainer:
         workers: int = 0,
     ) -> None:
         self.recipe, self._team = recipe, team or Team()
-        self._batches = _Batches(recipe, frames, self._team.rank)
+        self._lessons, self._batches = lessons, _Batches(recipe, lessons, self._team.rank)
+        self._encoded: dict[int, Any] = {}
         torch.manual_seed(recipe.seed)
-        self.model = load_model(init) if init else TcpModel(recipe.architecture)
+        self.model = load_model(init) if init else Model(recipe.architecture)
         self.model.architecture = recipe.architecture  # Its field of view may not be `init`'s.
-        roach = (
-            RoachHeads(recipe.architecture.heads.hidden, ROACH_FEATURES) if recipe.roach else None
-        )
-        self._loss = DrivingLoss(self.model.heads, roach, Frames([frames]).has_actions)
-        modules: dict[str, nn.Module] = {"model": self.model} | ({"roach": roach} if roach else {})
+        modules: dict[str, nn.Module] = {"model": self.model} | lessons.make_aides()
         self._learners = nn.ModuleDict(modules).to(self._team.device)
         parameters = self._learners.parameters()
         self._optimizer = torch.optim.AdamW(parameters, weight_decay=0.02, fused=True)
@@ -78,8 +72,8 @@ class Trainer:
 
     def advance(self) -> float:
         """Take one step and return its loss."""
-        batch, teacher = next(self._coming).to(self._team.device), None
-        plan = self.recipe.plan(self.step, self._team.rank)
+        plan, teacher = self.recipe.plan(self.step, self._team.rank), None
+        batch = self._batch(plan)
         torch.manual_seed(plan.seed)
         self._learners.train()
         if plan.calibration:
@@ -89,7 +83,8 @@ class Trainer:
 
         self._optimizer.zero_grad()
         for subnet in plan.subnets:
-            loss, waypoints = self._loss(self._encode(batch.image, subnet), batch, teacher)
+            features = self._encode(batch.image, subnet) if plan.key is None else batch.image
+            loss, waypoints = self._lessons.loss(self.model.heads, features, batch, teacher)
             self._scaler.scale(loss / len(plan.subnets)).backward()
             teacher = waypoints if teacher is None else teacher
         self._update()
@@ -109,14 +104,34 @@ class Trainer:
             start(self.model.encoder)
         return self._checkpoint.capture(0)
 
-    def _load(self, workers: int) -> Generator[Batch, None, None]:
+    def _batch(self, plan: Plan) -> Any:
+        """With a fixed encoder its `image` holds the features, and is kept for the next epoch."""
+        device = self._team.device
+        if plan.key is None:
+            return _moved(next(self._coming), device, torch.float32)
+        if plan.key not in self._encoded:
+            batch = next(self._coming)
+            with torch.no_grad():
+                self.model.encoder.eval()
+                features = self._encode(batch.image.to(device), plan.subnets[0])
+            batch = batch._replace(image=features)
+            self._encoded[plan.key] = _moved(batch, torch.device("cpu"), torch.float16)
+        return _moved(self._encoded[plan.key], device, torch.float32)
+
+    def _load(self, workers: int) -> Generator[Any, None, None]:
         """The remaining steps' batches, decoded ahead by `workers` processes."""
         if workers:
             cv2.setNumThreads(0)  # Its pool does not survive a fork.
+        steps: Iterable[int] = range(self.step, self.recipe.steps)
+        if self.recipe.encoder:
+            firsts: dict[int | None, int] = {}
+            for step in steps:
+                firsts.setdefault(self.recipe.plan(step).key, step)
+            steps = firsts.values()
         for batch in DataLoader(
             self._batches,
             batch_size=None,
-            sampler=range(self.step, self.recipe.steps),
+            sampler=list(steps),
             num_workers=workers,
             pin_memory=self._team.device.type == "cuda",
         ):
@@ -155,7 +170,7 @@ class Trainer:
             visits[key] += 1
             conv.momentum = 1 / visits[key]
 
-        convs = [module for module in self.model.modules() if isinstance(module, ElasticConv)]
+        convs = [m for m in self.model.encoder.modules() if isinstance(m, ElasticConv)]
         hooks = [conv.register_forward_pre_hook(weigh_equally) for conv in convs]
         for frames, subnet in batches:
             self._encode(self._batches.of(frames).image.to(self._team.device), subnet)
@@ -165,18 +180,25 @@ class Trainer:
         self._team.follow(self.model.encoder.buffers())
 
 
-class _Batches(Dataset[Batch | InputError]):
+def _moved(batch: Any, device: torch.device, maps: torch.dtype) -> Any:
+    """`maps` is the precision for images and features, which are nearly all of a batch."""
+    waits = device.type == "cpu"
+    return batch._make(
+        part.to(device, maps if part.ndim == 4 else None, non_blocking=not waits) for part in batch
+    )
+
+
+class _Batches(Dataset[Any]):
     """This process's batch for each step."""
 
-    def __init__(self, recipe: Recipe, frames: Town, rank: int) -> None:
-        self._recipe, self._frames, self._rank = recipe, frames, rank
+    def __init__(self, recipe: Recipe, lessons: Lessons, rank: int) -> None:
+        self._recipe, self._lessons, self._rank = recipe, lessons, rank
 
-    def __getitem__(self, step: int) -> Batch | InputError:
+    def __getitem__(self, step: int) -> Any:
         try:
             return self.of(self._recipe.plan(step, self._rank).frames)
         except InputError as error:  # Raised in a worker, its message would gain a traceback.
             return error
 
-    def of(self, indices: Array) -> Batch:
-        camera = self._recipe.architecture.sensors[FRONT_CAMERA]
-        return make_batch([self._frames[index] for index in indices], camera)
+    def of(self, indices: Array) -> Any:
+        return self._lessons.batch([self._lessons.frames[index] for index in indices])

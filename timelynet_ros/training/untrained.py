@@ -6,31 +6,28 @@ Run `python -m timelynet_ros.training.untrained PRESET...` after changing one.
 import sys
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch.nn import functional
 
-from timelynet_ros.engine.architecture import PRESETS, Architecture
-from timelynet_ros.engine.bundle import SHIPPED, load_bundle, random_weight
-from timelynet_ros.models.tcp import TcpModel
-from timelynet_ros.sensors import FRONT_CAMERA
+from timelynet_ros.driving.pipeline import Observation
+from timelynet_ros.driving.registry import preset
+from timelynet_ros.driving.route import Route
+from timelynet_ros.engine.architecture import Architecture
+from timelynet_ros.engine.bundle import SHIPPED, random_weight
+from timelynet_ros.models.model import Model
+from timelynet_ros.sim.trips import random_trip
+from timelynet_ros.sim.world import World
 from timelynet_ros.training.export import PROPOSER_STEPS, write_bundle
-from timelynet_ros.training.inputs import Inputs
 from timelynet_ros.training.quality import arithmetic_quality
 
 
-def stand_in_samples(architecture: Architecture) -> Inputs:
-    """Two of `nano`'s frames at this camera's size: enough to warm an engine up and to check it."""
-    camera, samples = architecture.sensors[FRONT_CAMERA], load_bundle("nano").samples(limit=2)
-    image, state = (
-        torch.from_numpy(np.concatenate([sample[name] for sample in samples]))
-        for name in Inputs._fields
-    )
-    return Inputs(functional.interpolate(image, (camera.height, camera.width)), state)
+def stand_in_samples(architecture: Architecture) -> list[Observation]:
+    """Two of the simulator's frames: enough to warm an engine up and to check it."""
+    worlds = (World(random_trip(seed, 100.0), architecture.sensors, 15.0) for seed in range(2))
+    return [Observation(w.sense(), w.motion, Route(w.path).guide(w.motion.pose)) for w in worlds]
 
 
 def write_untrained(folder: Path, name: str, architecture: Architecture) -> None:
-    model = TcpModel(architecture).eval()
+    model = Model(architecture).eval()
     for key, value in model.state_dict().items():
         value.copy_(torch.from_numpy(random_weight(key, tuple(value.shape))))
     samples, quality = stand_in_samples(architecture), arithmetic_quality(model)
@@ -38,5 +35,5 @@ def write_untrained(folder: Path, name: str, architecture: Architecture) -> None
 
 
 if __name__ == "__main__":
-    for preset in sys.argv[1:]:
-        write_untrained(SHIPPED / preset, preset, PRESETS[preset])
+    for name in sys.argv[1:]:
+        write_untrained(SHIPPED / name, name, preset(name))

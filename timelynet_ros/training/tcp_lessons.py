@@ -1,41 +1,61 @@
 """TCP's losses, each where the data has its labels."""
 
+from collections.abc import Sequence
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.distributions import Beta, kl_divergence
 
+from timelynet_ros.driving.tcp_codec import swap_axes
+from timelynet_ros.driving.tcp_presets import TcpShape
+from timelynet_ros.engine.architecture import Architecture
+from timelynet_ros.geometry import Array
 from timelynet_ros.models.tcp import Prediction, RoachHeads, TcpHeads
-from timelynet_ros.training.batches import Batch
+from timelynet_ros.recordings.dataset import Frames, Town
+from timelynet_ros.recordings.tcp_run import ROACH_FEATURES, Frame
+from timelynet_ros.training.lessons import Lessons, waypoint_error
+from timelynet_ros.training.tcp_batches import Batch, make_batch
 
 # Waypoint by axis (right, backward). The car steers by the near waypoints, and a sideways error
 # matters more than one in timing. Far waypoints are the least certain and would drown them out.
 _WAYPOINT_WEIGHTS = ((4.0, 1.0), (2.0, 1.0), (0.7, 0.4), (0.3, 0.15))
 _ACTION_WEIGHT = 0.02
 _SPEED_WEIGHT, _VALUE_WEIGHT, _FEATURE_WEIGHT = 0.05, 0.001, 0.05  # TCP's.
-_TEACHER_SHARE = 0.3  # The labels stay the larger part: they are exact, and a teacher is not.
 
 
-class DrivingLoss:
-    """Without `actions` in the data, the control branch is left as it is."""
+class TcpLessons(Lessons):
+    """Without actions in the data, the control branch is left as it is."""
 
-    def __init__(self, heads: TcpHeads, roach: RoachHeads | None, actions: bool) -> None:
-        self._heads, self._roach, self._actions = heads, roach, actions
+    def __init__(self, architecture: Architecture, frames: Town) -> None:
+        super().__init__(architecture, frames)
+        self.actions = any(frame.labels.commands for frame in Frames([frames]))
+        self.roach = any(frame.labels.roach for frame in Frames([frames]))
+        self._roach: RoachHeads | None = None
 
-    def __call__(
-        self, features: Tensor, batch: Batch, teacher: Tensor | None = None
+    def make_aides(self) -> dict[str, nn.Module]:
+        if not self.roach:
+            return {}
+        self._roach = RoachHeads(TcpShape.of(self.architecture).hidden, ROACH_FEATURES)
+        return {"roach": self._roach}
+
+    def batch(self, frames: Sequence[Frame]) -> Batch:
+        return make_batch(frames, self.architecture)
+
+    def waypoints(self, frames: Sequence[Frame]) -> Array:
+        return swap_axes([frame.labels.waypoints for frame in frames if frame.labels])
+
+    def loss(
+        self, heads: TcpHeads, features: Tensor, batch: Batch, teacher: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """The loss of one subnet, and its waypoints, which another may take as its `teacher`."""
-        prediction = self._heads(features, batch.state)
+        prediction = heads(features, batch.state)
         waypoints = prediction.waypoints
         if len(batch.other_frames):
-            others = self._heads.drive(features[batch.other_frames], batch.other_states)[0]
+            others = heads.drive(features[batch.other_frames], batch.other_states)[0]
             waypoints = torch.cat([waypoints, others])
-        error = (waypoints - torch.cat([batch.waypoints, batch.other_waypoints])).abs()
-        if teacher is not None:
-            error = torch.lerp(error, (waypoints - teacher).abs(), _TEACHER_SHARE)
-
+        labels = torch.cat([batch.waypoints, batch.other_waypoints])
+        error = waypoint_error(waypoints, labels, teacher)
         loss = (error * error.new_tensor(_WAYPOINT_WEIGHTS)).mean()
-        if self._actions:
+        if self.actions:
             surprise = -_belief(prediction).log_prob(batch.actions.clamp(0.01, 0.99))
             surprise = surprise * (batch.has_actions & ~batch.has_roach)[:, None, None]
             loss = loss + _ACTION_WEIGHT * (surprise[:, 0].mean() + surprise[:, 1:].mean())

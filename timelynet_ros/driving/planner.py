@@ -1,4 +1,7 @@
-"""The privileged driver, which knows the lane's exact centre line and where it must stop."""
+"""From a line to follow and a place to stop, to a timed trajectory.
+
+Given the lane's exact centre line and the true hazards, this is the simulator's expert.
+"""
 
 import math
 from collections.abc import Sequence
@@ -26,11 +29,13 @@ class Plan(NamedTuple):
     later_commands: list[Command]  # What holds the plan at each of its future points.
 
 
-class Expert:
-    def __init__(self, path: Polyline, max_speed_mps: float, vehicle: Vehicle) -> None:
+class Planner:
+    def __init__(
+        self, path: Polyline, max_speed_mps: float, vehicle: Vehicle, end_mps: float = 0.0
+    ) -> None:
         self._path, self._vehicle = path, vehicle
         squared = np.minimum(COMFORT_MPS2 / np.abs(path.curvature).clip(1e-6), max_speed_mps**2)
-        squared[-1] = 0.0
+        squared[-1] = min(squared[-1], end_mps**2)
         slack = 2 * COMFORT_MPS2 * path.s
         self._squared = (np.minimum.accumulate((squared + slack)[::-1])[::-1] - slack).tolist()
         self._spacing_m = float(path.s[1])

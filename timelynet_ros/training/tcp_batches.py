@@ -1,4 +1,4 @@
-"""Frames as tensors. Images are decoded when they are needed, so a dataset need not fit memory."""
+"""TCP's frames as tensors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from timelynet_ros.driving import tcp_codec
+from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.models.tcp import WAYPOINTS
 from timelynet_ros.recordings.tcp_run import ROACH_FEATURES, Frame
-from timelynet_ros.sensors import Camera
-from timelynet_ros.training.inputs import make_inputs
+from timelynet_ros.training.inputs import as_batch, make_inputs
 
 
 class Batch(NamedTuple):
@@ -31,12 +31,9 @@ class Batch(NamedTuple):
     other_states: Tensor
     other_waypoints: Tensor
 
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(*(part.to(device, non_blocking=True) for part in self))
 
-
-def make_batch(frames: Sequence[Frame], camera: Camera) -> Batch:
-    image, state = make_inputs(frames, camera)
+def make_batch(frames: Sequence[Frame], architecture: Architecture) -> Batch:
+    image, state = as_batch(make_inputs([f.observation() for f in frames], architecture).values())
     steps = len(frames), WAYPOINTS + 1
     actions, beliefs = np.full((*steps, 2), 0.5, np.float32), np.ones((*steps, 2, 2), np.float32)
     value, features = np.zeros(len(frames), np.float32), np.zeros((*steps, ROACH_FEATURES), "f")
