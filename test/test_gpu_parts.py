@@ -1,20 +1,30 @@
 """The parts of the GPU backends that a CPU can run."""
 
+import enum
+import importlib
+import sys
+import threading
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
 from onnx import TensorProto
 
-from timelynet_ros.engine.backends import gpu_graphs
-from timelynet_ros.engine.backends.gpu import Event, GpuEngine
+from timelynet_ros.engine import choice
+from timelynet_ros.engine.backends import BACKENDS, GPU_BACKENDS, backend_class, gpu_graphs
+from timelynet_ros.engine.backends.gpu import Event, Gpu, GpuEngine
 from timelynet_ros.engine.backends.gpu_graphs import gpu_graph
 from timelynet_ros.engine.backends.onnxruntime_cuda import cuda_session
 from timelynet_ros.engine.base import Device, Engine
 from timelynet_ros.engine.bundle import PROPOSERS, load_bundle
 from timelynet_ros.engine.graphs import FEATURES, folded_graph
+from timelynet_ros.engine.profiler import profile_path
 from timelynet_ros.engine.reference import verify_engine
+from timelynet_ros.engine.verdict import Verdict
 from timelynet_ros.errors import InputError
+from timelynet_ros.models.gpu_neighbour import busy, latency_ms
 from timelynet_ros.selection.space import HEADS, STEMS
 
 
@@ -186,3 +196,134 @@ def test_launch_waits_for_the_unit_before_and_finish_for_everything(nano):
         gpu.finish()
         assert gpu.done == gpu.queued
         assert gpu.done[-1] == "download"
+
+
+Status = enum.Enum("Status", "CUDA_SUCCESS CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION")
+OK, NO_SUCH_SPLIT = Status
+
+
+class SplittingDriver:
+    """The green context calls of `cuda.bindings.driver`. A stream is the set of its SMs."""
+
+    CUresult = Status
+    CUdevResourceType = SimpleNamespace(CU_DEV_RESOURCE_TYPE_SM=1)
+    CUgreenCtxCreate_flags = SimpleNamespace(CU_GREEN_CTX_DEFAULT_STREAM=1)
+    CUstream_flags = SimpleNamespace(CU_STREAM_NON_BLOCKING=1)
+
+    def __init__(self):
+        self.total, self.step, self.cuda, self.contexts = 132, 8, (13, 0), 0
+        self.cuInit = lambda flags: (OK,)
+        self.cuDeviceGet = lambda index: (OK, index)
+        self.cuDeviceGetDevResource = lambda device, kind: (OK, self._resource(0, self.total))
+        self.cuDevSmResourceSplitByCount = self._split
+        self.cuDevResourceGenerateDesc = lambda resources, count: (OK, resources[0].members)
+        self.cuGreenCtxCreate = self._context
+        self.cuGreenCtxStreamCreate = lambda context, flags, priority: (OK, context)
+
+    def _resource(self, first, end):
+        return SimpleNamespace(
+            sm=SimpleNamespace(smCount=end - first), members={*range(first, end)}
+        )
+
+    def _split(self, groups, whole, flags, count):
+        count += -count % self.step
+        if count > self.total:
+            return NO_SUCH_SPLIT, None, None, None
+        return OK, [self._resource(0, count)], 1, self._resource(count, self.total)
+
+    def _context(self, description, device, flags):
+        self.contexts += 1
+        return OK, description
+
+
+@pytest.fixture
+def driver(monkeypatch):
+    fake, module = SplittingDriver(), "timelynet_ros.engine.backends.cuda_partition"
+    bindings = SimpleNamespace(driver=fake, __version__="12.8.0")
+    monkeypatch.setitem(sys.modules, "cuda.bindings", bindings)
+    monkeypatch.delitem(sys.modules, module, raising=False)
+    fake.split_gpu = importlib.import_module(module).split_gpu
+    monkeypatch.setattr(f"{GpuEngine.__module__}.find_gpu", lambda: Gpu("GPU", fake.cuda))
+    for name in GPU_BACKENDS:
+        monkeypatch.setattr(backend_class(name), "libraries", lambda gpu: {})
+    yield fake
+    del sys.modules[module]
+
+
+@pytest.mark.parametrize(
+    ("total", "step", "share", "granted"),
+    [(132, 8, 0.5, 64), (132, 8, 0.999, 128), (16, 2, 0.5, 8), (16, 2, 0.49, 6), (16, 2, 0.99, 14)],
+)
+def test_a_partition_stays_within_its_share_and_leaves_the_rest(
+    driver, total, step, share, granted
+):
+    driver.total, driver.step = total, step
+    partition = backend_class("tensorrt").confined(share).partition()
+    ours, rest = partition.new_stream(), driver.split_gpu(share).rest.new_stream()
+    assert (len(ours), len(rest), ours & rest) == (granted, total - granted, set())
+    assert partition.new_stream() == ours
+    assert driver.contexts == 2
+
+
+@pytest.mark.parametrize("backend", GPU_BACKENDS)
+def test_each_partition_has_its_own_profile_and_the_whole_gpu_keeps_its(driver, nano, backend):
+    half, about_half, quarter, whole = (
+        choice.open_runtime("nano", backend, share).device for share in (0.5, 0.51, 0.25, 1.0)
+    )
+    assert (whole.hardware, half.hardware) == ("GPU", "GPU, 64 of 132 SMs")
+    assert about_half == half
+    assert len({profile_path(nano, device) for device in (half, quarter, whole)}) == 3
+    assert backend_class(backend).partition() is None
+    assert driver.contexts == 0
+
+
+@pytest.mark.parametrize(
+    ("backend", "share", "facts", "message"),
+    [
+        ("onnxruntime", 0.5, {}, "onnxruntime backend runs on the CPU"),
+        ("auto", 0.0, {}, "above 0 and at most 1"),
+        ("tensorrt", 50, {}, "above 0 and at most 1"),
+        ("tensorrt", float("nan"), {}, "above 0 and at most 1"),
+        ("tensorrt", 0.01, {}, "8 of its 132 SMs. Give at least 0.061"),
+        ("tensorrt", 0.5, {"total": 8}, "too small to be shared"),
+        ("torch-cuda", 0.5, {"cuda": (12, 2)}, "CUDA 12.5 or later, and this one runs 12.2"),
+    ],
+)
+def test_a_share_that_cannot_be_had_is_refused(driver, backend, share, facts, message):
+    vars(driver).update(facts)
+    with pytest.raises(InputError, match=message):
+        choice.open_runtime("nano", backend, share)
+
+
+def test_auto_gives_a_share_only_to_a_gpu_backend(driver, runtime, monkeypatch):
+    found = [Verdict(device=runtime.device), Verdict()]
+    monkeypatch.setattr(choice, "verdicts", lambda bundle: found)
+    monkeypatch.setattr(choice, "fastest", lambda bundle, among: among[0].device.backend)
+    with pytest.raises(InputError, match="needs a GPU backend"):
+        choice.open_runtime("nano", gpu_share=0.5)
+    found.append(Verdict(device=backend_class("tensorrt").describe()))
+    assert choice.open_runtime("nano", gpu_share=0.5).label.endswith("GPU, 64 of 132 SMs")
+
+
+def test_every_gpu_backend_is_listed_as_one():
+    assert set(GPU_BACKENDS) == {
+        n for n, path in BACKENDS.items() if "cuda" in path or "tensorrt" in path
+    }
+
+
+def test_the_neighbour_works_while_frames_are_timed(runtime):
+    working = threading.Event()
+    with busy(lambda: working.set):
+        working.wait()
+        assert latency_ms(runtime.engine, seconds=0)["frames"] == 1
+
+
+def test_a_neighbour_that_fails_voids_the_measurement():
+    working = threading.Event()
+
+    def fail():
+        working.set()
+        raise MemoryError
+
+    with pytest.raises(MemoryError), busy(lambda: fail):
+        working.wait()

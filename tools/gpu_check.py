@@ -2,12 +2,13 @@
 
 It runs the conformance test and `timelynet profile` on each GPU backend that loads. On the first
 of them it also runs `timelynet bench`, and `timelynet replay` with and without a competing GPU
-workload. OUT receives summary.json (each step's outcome and figures), log.txt and reports.zip.
+workload, and times the network beside a busy neighbour with and without a share of the GPU.
+OUT receives summary.json (each step's outcome and figures), log.txt and reports.zip.
 
 It works from a checkout, with nothing built and no ROS. It needs torch for CUDA, pytest,
-hypothesis, and the dependencies and the `bench` extra in pyproject.toml. For a machine that has
-no network, bring those that it lacks as a folder of wheels for its Python, and give that as
---wheels. A usual PyTorch image lacks only these:
+hypothesis, and the dependencies and the `bench` and `cuda` extras in pyproject.toml. For a machine
+that has no network, bring those that it lacks as a folder of wheels for its Python, and give that
+as --wheels. A usual PyTorch image lacks only these:
 
     pip download --only-binary=:all: --python-version 3.12 --dest wheels pydantic
     pip wheel --no-deps --wheel-dir wheels FrEIA ofa
@@ -81,8 +82,14 @@ class Checks:
         shutil.make_archive(str(self._out / "reports"), "zip", folder.parent)
         return summary
 
+    def figures(self, step: str, *arguments: object) -> None:
+        """Run a module whose last line of output is its figures, as JSON."""
+        if self.python(step, "-m", *arguments):
+            self.steps[step]["summary"] = json.loads(self.steps[step]["last_line"])
+            self._save()
+
     @contextmanager
-    def competitor(self) -> Iterator[bool]:
+    def competitor(self, step: str = "competitor") -> Iterator[bool]:
         """Whether the competing workload started. If it does not last, that is a failed step."""
         with self._process("-m", "timelynet_ros.models.gpu_load") as process:
             assert process.stdout
@@ -95,7 +102,7 @@ class Checks:
                 started = False
             yield started
             lasted = started and process.poll() is None
-            self._record("competitor", "passed" if lasted else "failed", output)
+            self._record(step, "passed" if lasted else "failed", output)
 
     @contextmanager
     def _process(self, *arguments: object) -> Iterator["subprocess.Popen[str]"]:
@@ -155,6 +162,15 @@ def check_deadlines(
             checks.timelynet("replay_default_loaded", *replay)
 
 
+def check_share(checks: Checks, backend: str, model: str) -> None:
+    """A neighbour in another process takes turns with ours, unless MPS runs. So try both kinds."""
+    measure = ("timelynet_ros.models.gpu_neighbour", "--model", model, "--backend", backend)
+    checks.figures("share", *measure)
+    with checks.competitor("share_competitor") as started:
+        if started:
+            checks.figures("share_beside_process", *measure, "--no-thread")
+
+
 def check_all(checks: Checks, backends: Sequence[str], model: str, run: Path | None) -> None:
     """The first backend that loads is checked in full, before the others take any time."""
     loading = (
@@ -170,6 +186,7 @@ def check_all(checks: Checks, backends: Sequence[str], model: str, run: Path | N
             )
             if profile:
                 check_deadlines(checks, backend, model, profile["largest_ms"], run)
+                check_share(checks, backend, model)
 
 
 def main() -> None:

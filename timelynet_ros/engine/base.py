@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from timelynet_ros.engine.bundle import Bundle
+from timelynet_ros.errors import InputError
 from timelynet_ros.files import Record
 from timelynet_ros.geometry import Array
 
@@ -20,7 +21,7 @@ class Device(Record):
 
     backend: str
     precision: Literal["fp32", "fp16", "int8"]
-    hardware: str
+    hardware: str  # With a share of a GPU, its number of multiprocessors too.
     threads: int
     power_mode: str
     versions: dict[str, str]
@@ -53,6 +54,14 @@ class Engine(ABC):
     @abstractmethod
     def describe(cls, threads: int = 1) -> Device:
         """Raise InputError, with the cause and the fix, if the backend cannot run here."""
+
+    @classmethod
+    def confined(cls, gpu_share: float) -> "type[Engine]":
+        """This backend, kept to a share of the GPU."""
+        raise InputError(
+            f"gpu_share is {gpu_share:g}, but the {cls.describe().backend} backend runs on the "
+            "CPU. Choose a GPU backend, or set gpu_share to 1."
+        )
 
     @classmethod
     @abstractmethod

@@ -12,20 +12,24 @@ from functools import partial
 from pathlib import Path
 
 from timelynet_ros.engine import host
-from timelynet_ros.engine.backends import AUTO, BACKENDS
+from timelynet_ros.engine.backends import AUTO, BACKENDS, GPU_BACKENDS
 from timelynet_ros.engine.base import Device
 from timelynet_ros.engine.bundle import Bundle, load_bundle
 from timelynet_ros.engine.cache import cache_folder, cached
 from timelynet_ros.engine.profiler import stored_profile
-from timelynet_ros.engine.runtime import Runtime
+from timelynet_ros.engine.runtime import Runtime, check_gpu_share
 from timelynet_ros.engine.verdict import Verdict
 from timelynet_ros.errors import InputError
 
 _TRIAL = "timelynet_ros.evaluation.trial"
 
 
-def open_runtime(model: str | Path, backend: str = AUTO) -> Runtime:
+def open_runtime(model: str | Path, backend: str = AUTO, gpu_share: float = 1.0) -> Runtime:
+    """`gpu_share` below 1 keeps the network to that share of the GPU's multiprocessors."""
     bundle = load_bundle(model)
+    if check_gpu_share(gpu_share) < 1:
+        backend = _fastest_on_gpu(bundle) if backend == AUTO else backend
+        return Runtime(bundle, backend, gpu_share=gpu_share)
     if backend == AUTO:
         backend = fastest(bundle, (verdict for verdict in verdicts(bundle) if verdict.may_drive))
     return Runtime(bundle, backend)
@@ -58,6 +62,20 @@ def fastest(bundle: Bundle, among: Iterable[Verdict]) -> str:
     if not devices:
         raise InputError(f"No backend can run {bundle.label} here. Reinstall onnxruntime.")
     return min(devices, key=largest_ms).backend
+
+
+def _fastest_on_gpu(bundle: Bundle) -> str:
+    usable = [
+        verdict
+        for verdict in verdicts(bundle)
+        if verdict.may_drive and verdict.device and verdict.device.backend in GPU_BACKENDS
+    ]
+    if not usable:
+        raise InputError(
+            "gpu_share needs a GPU backend, and none works here. "
+            "Run `timelynet doctor` to see why, or set gpu_share to 1."
+        )
+    return fastest(bundle, usable)
 
 
 def _try_apart(bundle: Bundle, backend: str) -> bytes:

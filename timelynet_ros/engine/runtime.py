@@ -7,13 +7,26 @@ from timelynet_ros.engine.base import Engine, Proposer
 from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.engine.profiler import Profile, stored_profile
 from timelynet_ros.engine.reference import verify_engine, verify_proposer
+from timelynet_ros.errors import InputError
 from timelynet_ros.selection.costs import Costs
 
 
+def check_gpu_share(share: float) -> float:
+    if not 0 < share <= 1:
+        raise InputError(
+            f"gpu_share is {share:g}. Give a number above 0 and at most 1, such as 0.5."
+        )
+    return share
+
+
 class Runtime:
-    def __init__(self, bundle: Bundle, backend: str, threads: int = 1) -> None:
+    def __init__(
+        self, bundle: Bundle, backend: str, threads: int = 1, gpu_share: float = 1.0
+    ) -> None:
         self.bundle = bundle
         self._backend = backend_class(backend)
+        if check_gpu_share(gpu_share) < 1:
+            self._backend = self._backend.confined(gpu_share)
         self.device = self._backend.describe(threads)
 
     @property

@@ -26,13 +26,14 @@ def main() -> None:
         gpu = TorchCuda.describe().hardware
     except InputError as error:
         sys.exit(f"Error: The competing workload runs on torch-cuda. {error}")
-    work = _matrix_products()
+    work = matrix_products()
     work()
     print(f"Competing for {gpu}.", flush=True)
     work_in_bursts(work, seed)
 
 
-def _matrix_products() -> Callable[[], None]:
+def matrix_products() -> Callable[[], None]:
+    """A function that keeps the calling thread's current stream busy for a moment."""
     import torch
 
     matrix = torch.randn(_MATRIX_SIZE, _MATRIX_SIZE, dtype=torch.float16, device="cuda")

@@ -15,6 +15,8 @@ BACKENDS = {
     "torch-cuda": "timelynet_ros.models.cuda_graphs:TorchCuda",
     "torch-cuda-fp32": "timelynet_ros.models.cuda_graphs:TorchCudaFp32",
 }
+# By name, because asking a backend would load its library.
+GPU_BACKENDS = ("torch-cuda", "torch-cuda-fp32", "onnxruntime-cuda", "tensorrt")
 
 
 def backend_class(name: str) -> type[Engine]:

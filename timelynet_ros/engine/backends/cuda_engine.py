@@ -36,7 +36,7 @@ class CudaEngine(GpuEngine):
         super().__init__(bundle, threads)
         from timelynet_ros.engine.backends.cuda_stream import Stream
 
-        manifest, self._stream = bundle.manifest, Stream()
+        manifest, self._stream = bundle.manifest, Stream(self.partition())
         self._events = self._stream.event(), self._stream.event()
         self.inputs = {name: self._stream.pinned(shape) for name, shape in manifest.inputs.items()}
         self.outputs = {n: self._stream.pinned(shape) for n, shape in manifest.outputs.items()}
@@ -54,10 +54,7 @@ class CudaEngine(GpuEngine):
 
     @classmethod
     def libraries(cls, gpu: Gpu) -> dict[str, str]:
-        fix = f"Run pip install 'cuda-bindings=={gpu.cuda[0]}.*'"
-        version = cls.require("cuda.bindings", fix).__version__
-        if int(version.split(".")[0]) > gpu.cuda[0]:
-            raise cls.refusal(f"cuda-bindings {version} is too new for the driver", fix)
+        cls.require_bindings(gpu)
         return {}  # The bindings have no effect on a result or a latency.
 
     @abstractmethod

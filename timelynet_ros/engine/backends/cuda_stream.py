@@ -4,62 +4,63 @@ import ctypes
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
 from numpy.typing import DTypeLike
 
+from timelynet_ros.engine.backends.cuda_calls import call
+from timelynet_ros.engine.backends.cuda_partition import Partition
 from timelynet_ros.engine.backends.gpu import Event
-from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Array
 
 
 class Stream:
     """Work queued here runs in order. What is allocated here lasts as long as the process."""
 
-    def __init__(self) -> None:
-        _call(driver.cuInit, 0)
+    def __init__(self, partition: Partition | None = None) -> None:
+        call(driver.cuInit, 0)
         # TensorRT and ONNX Runtime use the primary context too.
-        self._context = _call(driver.cuDevicePrimaryCtxRetain, _call(driver.cuDeviceGet, 0))
+        self._context = call(driver.cuDevicePrimaryCtxRetain, call(driver.cuDeviceGet, 0))
         self.activate()
-        self._stream = _call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
+        self._stream = partition.new_stream() if partition else call(driver.cuStreamCreate, flags)
         self.handle = int(self._stream)
         self._captured: list[object] = []  # A graph uses memory that these functions keep alive.
 
     def activate(self) -> None:
         """Let the calling thread use the stream."""
-        _call(driver.cuCtxSetCurrent, self._context)
+        call(driver.cuCtxSetCurrent, self._context)
 
     def allocate(self, size: int) -> int:
         """The address of `size` zeroed bytes on the GPU, aligned to 256."""
         size = max(size, 1)
-        address = int(_call(driver.cuMemAlloc, size))
-        _call(driver.cuMemsetD8Async, address, 0, size, self._stream)
+        address = int(call(driver.cuMemAlloc, size))
+        call(driver.cuMemsetD8Async, address, 0, size, self._stream)
         return address
 
     def pinned(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
         """Zeros in page-locked host memory, the only kind that is copied without waiting."""
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        memory = (ctypes.c_byte * size).from_address(int(_call(driver.cuMemHostAlloc, size, 0)))
+        memory = (ctypes.c_byte * size).from_address(int(call(driver.cuMemHostAlloc, size, 0)))
         array = np.ctypeslib.as_array(memory).view(dtype).reshape(shape)
         array.fill(0)
         return array
 
     def upload(self, array: Array, address: int) -> None:
-        _call(driver.cuMemcpyHtoDAsync, address, array.ctypes.data, array.nbytes, self._stream)
+        call(driver.cuMemcpyHtoDAsync, address, array.ctypes.data, array.nbytes, self._stream)
 
     def download(self, array: Array, address: int) -> None:
-        _call(driver.cuMemcpyDtoHAsync, array.ctypes.data, address, array.nbytes, self._stream)
+        call(driver.cuMemcpyDtoHAsync, array.ctypes.data, address, array.nbytes, self._stream)
 
     def wait(self) -> None:
-        _call(driver.cuStreamSynchronize, self._stream)
+        call(driver.cuStreamSynchronize, self._stream)
 
     def event(self) -> Event:
-        event = _call(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+        event = call(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
         return Event(
-            record=partial(_call, driver.cuEventRecord, event, self._stream),
-            wait=partial(_call, driver.cuEventSynchronize, event),
+            record=partial(call, driver.cuEventRecord, event, self._stream),
+            wait=partial(call, driver.cuEventSynchronize, event),
         )
 
     def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
@@ -67,24 +68,14 @@ class Stream:
         enqueue()  # A first call may allocate, which a capture forbids.
         self.wait()
         mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
-        _call(driver.cuStreamBeginCapture, self._stream, mode)
+        call(driver.cuStreamBeginCapture, self._stream, mode)
         try:
             enqueue()
         finally:
-            graph = _call(driver.cuStreamEndCapture, self._stream)
+            graph = call(driver.cuStreamEndCapture, self._stream)
         self._captured.append(enqueue)
-        executable = _call(driver.cuGraphInstantiate, graph, 0)
-        _call(driver.cuGraphDestroy, graph)
+        executable = call(driver.cuGraphInstantiate, graph, 0)
+        call(driver.cuGraphDestroy, graph)
         # Otherwise a rarely chosen unit pays for the upload inside a frame.
-        _call(driver.cuGraphUpload, executable, self._stream)
-        return partial(_call, driver.cuGraphLaunch, executable, self._stream)
-
-
-def _call(function: Callable[..., tuple[Any, ...]], *arguments: object) -> Any:
-    status, *results = function(*arguments)
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise InputError(
-            f"The GPU failed in {function.__name__} with {status.name}. Check that it has free "
-            "memory and a working driver, or choose another --backend."
-        )
-    return results[0] if results else None
+        call(driver.cuGraphUpload, executable, self._stream)
+        return partial(call, driver.cuGraphLaunch, executable, self._stream)

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import ModuleType
-from typing import ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from timelynet_ros.engine import host
 from timelynet_ros.engine.backends.onnxruntime_cpu import OnnxRuntimeCpu
@@ -14,6 +14,10 @@ from timelynet_ros.engine.base import Device, Engine, Proposer
 from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.errors import InputError
 
+if TYPE_CHECKING:
+    from timelynet_ros.engine.backends.cuda_partition import Partition, Split
+
+_PARTITIONS_SINCE = (12, 5)  # The first CUDA with streams in a green context.
 _CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 
@@ -35,6 +39,7 @@ class GpuEngine(Engine):
     in_flight = 1
     name: ClassVar[str]
     precision: ClassVar[Literal["fp32", "fp16"]]
+    gpu_share: ClassVar[float] = 1.0
     _events: Sequence[Event]  # Two, which units take in turn.
     _side = 0  # The parity of the number of units launched in this frame.
     _last = ""
@@ -48,14 +53,42 @@ class GpuEngine(Engine):
             raise cls.refusal(
                 f"there is no usable NVIDIA GPU ({error})", "Check the driver"
             ) from None
+        hardware = gpu.name
+        if split := cls._split():
+            hardware += f", {split.ours.multiprocessors} of {split.multiprocessors} SMs"
         return Device(
             backend=cls.name,
             precision=cls.precision,
-            hardware=gpu.name,
+            hardware=hardware,
             threads=threads,
             power_mode=host.power_mode(),
             versions={"cuda_driver": ".".join(map(str, gpu.cuda)), **cls.libraries(gpu)},
         )
+
+    @classmethod
+    def confined(cls, gpu_share: float) -> type[Engine]:
+        return type(cls.__name__, (cls,), {"gpu_share": gpu_share})
+
+    @classmethod
+    def partition(cls) -> "Partition | None":
+        """Where the backend's kernels run. None is the whole GPU."""
+        split = cls._split()
+        return split.ours if split else None
+
+    @classmethod
+    def _split(cls) -> "Split | None":
+        if cls.gpu_share == 1:
+            return None
+        gpu = find_gpu()
+        if gpu.cuda < _PARTITIONS_SINCE:
+            raise InputError(
+                f"gpu_share needs a driver for CUDA 12.5 or later, and this one runs "
+                f"{gpu.cuda[0]}.{gpu.cuda[1]}. Update the driver, or set gpu_share to 1."
+            )
+        cls.require_bindings(gpu)
+        from timelynet_ros.engine.backends.cuda_partition import split_gpu
+
+        return split_gpu(cls.gpu_share)
 
     @classmethod
     @abstractmethod
@@ -74,6 +107,13 @@ class GpuEngine(Engine):
             return importlib.import_module(module)
         except (ImportError, OSError) as error:
             raise cls.refusal(f"{module} does not load ({error})", fix) from None
+
+    @classmethod
+    def require_bindings(cls, gpu: Gpu) -> None:
+        fix = f"Run pip install 'cuda-bindings=={gpu.cuda[0]}.*'"
+        version = cls.require("cuda.bindings", fix).__version__
+        if int(version.split(".")[0]) > gpu.cuda[0]:
+            raise cls.refusal(f"cuda-bindings {version} is too new for the driver", fix)
 
     @classmethod
     def load_proposer(cls, bundle: Bundle, name: str) -> Proposer:

@@ -35,8 +35,8 @@ class TensorRt(CudaEngine):
         from timelynet_ros.engine.backends.cuda_stream import Stream
         from timelynet_ros.engine.backends.tensorrt_plans import load_plans
 
-        stream = Stream()
-        plan = load_plans(bundle, device, [name])[name]
+        stream = Stream(cls.partition())
+        plan = load_plans(bundle, device, [name], stream)[name]
         latency, scores = stream.pinned(plan.shape("latency")), stream.pinned(plan.shape("scores"))
         source, target = (Tensor(stream.allocate(a.nbytes), a.shape) for a in (latency, scores))
         binding = Binding({"latency": source}, {"scores": target})
@@ -56,7 +56,7 @@ class TensorRt(CudaEngine):
     def _compile(self, bindings: Mapping[str, Sequence[Binding]]) -> Mapping[str, Sequence[Step]]:
         from timelynet_ros.engine.backends.tensorrt_plans import load_plans
 
-        plans = load_plans(self.bundle, self.describe(), bindings)
+        plans = load_plans(self.bundle, self.describe(), bindings, self._stream)
         # One stream runs the units one after another, so they can share their activations.
         scratch = self._stream.allocate(max(plan.scratch_bytes for plan in plans.values()))
         return {

@@ -43,10 +43,12 @@ class Plan:
         return stream.capture(enqueue)
 
 
-def load_plans(bundle: Bundle, device: Device, names: Iterable[str]) -> dict[str, Plan]:
+def load_plans(
+    bundle: Bundle, device: Device, names: Iterable[str], stream: Stream
+) -> dict[str, Plan]:
     """Load units or proposers from the cache, building those that are missing or damaged."""
     folder = cache_folder(bundle, device)
-    runtime, builder = trt.Runtime(_LOGGER), _Builder(bundle, folder / "timing.cache")
+    runtime, builder = trt.Runtime(_LOGGER), _Builder(bundle, folder / "timing.cache", stream)
 
     def load(name: str) -> Plan:
         for refresh in (False, True):
@@ -59,8 +61,8 @@ def load_plans(bundle: Bundle, device: Device, names: Iterable[str]) -> dict[str
 
 
 class _Builder:
-    def __init__(self, bundle: Bundle, timings: Path) -> None:
-        self._bundle, self._timings = bundle, timings
+    def __init__(self, bundle: Bundle, timings: Path, stream: Stream) -> None:
+        self._bundle, self._timings, self._stream = bundle, timings, stream
 
     @cached_property
     def _builder(self) -> trt.Builder:
@@ -88,6 +90,7 @@ class _Builder:
         config = self._builder.create_builder_config()
         config.clear_flag(trt.BuilderFlag.TF32)  # It would round the heads as FP16 does.
         config.max_aux_streams = 0
+        config.profile_stream = self._stream.handle  # Kernels compete on our share of the GPU.
         timings = config.create_timing_cache(cached(self._timings, bytes))
         if timings is None or not config.set_timing_cache(timings, ignore_mismatch=False):
             timings = config.create_timing_cache(b"")
