@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.linalg import expm
 from scipy.optimize import linprog
 from sizing_oracle import MODELS, Oracle, random_fields, simulate
 
 from timelynet_ros.sizing import Sizer, parse_problem
+from timelynet_ros.sizing.reach import discretize
 
 seeded = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 problems = st.builds(
@@ -79,3 +81,13 @@ def test_euclid_is_exact_for_hundreds_of_generators():
     result = Sizer(problem, "euclid").solve()
     assert result.optimal
     assert result.best.diameter == pytest.approx(2 / np.sin(angle / 2), rel=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0.1, 1.0, 10.0])
+def test_sampling_agrees_with_scipy(scale):
+    rng = np.random.default_rng(0)
+    stiff, skewed = np.diag([-1e7, -1e-3, 0.0]), np.array([[-1, 1e8, 0], [0, -2, 1], [0, 0, 1.0]])
+    for a in (*rng.normal(size=(5, 3, 3)), stiff, skewed):
+        b = rng.normal(size=(3, 1))
+        expected = expm(np.vstack([np.hstack([a, b]), np.zeros(4)]) * scale)[:3]
+        np.testing.assert_allclose(np.hstack(discretize(a, b, scale)), expected, 1e-9, 1e-13)

@@ -13,6 +13,8 @@ Array = NDArray[Any]
 
 MAX_TUBE_ENTRIES = 20_000_000
 
+_SERIES_TERMS = 18  # Exact to rounding for a norm of at most 1.
+
 
 @dataclass(frozen=True)
 class System:
@@ -109,17 +111,30 @@ def pad_rows(values: ArrayLike, rows: int) -> Array:
 
 def discretize(a: Array, b: Array, period: float) -> tuple[Array, Array]:
     """Sample `x' = a x + b u` with the input held over each period."""
-    from scipy.linalg import expm  # Slow to import, and discrete problems do without it.
-
     states, inputs = b.shape
     with np.errstate(over="ignore", invalid="ignore"):
-        held = expm(pad_rows(np.hstack([a, b]), states + inputs) * period)[:states]
+        held = _exponential(pad_rows(np.hstack([a, b]), states + inputs) * period)[:states]
     if not (np.abs(held) <= MAX_MAGNITUDE).all():
         raise InputError(
             f"The system overflows within one period of {period:g}. Give period in the time unit "
             "of A, or leave it out if A is already discrete."
         )
     return held[:, :states], held[:, states:]
+
+
+def _exponential(matrix: Array) -> Array:
+    """By scaling and squaring. Importing SciPy's takes longer than sizing a small problem.
+
+    The identity is added last, so that slow modes do not vanish beside it while scaled down.
+    """
+    halvings = max(int(np.frexp(np.linalg.norm(matrix, 1))[1]), 0)
+    scaled, identity = np.ldexp(matrix, -halvings), np.eye(len(matrix))
+    excess = np.zeros_like(scaled)
+    for order in range(_SERIES_TERMS, 0, -1):
+        excess = scaled @ (identity + excess) / order
+    for _ in range(halvings):
+        excess = 2 * excess + excess @ excess
+    return identity + excess
 
 
 def _close_loop(problem: Problem) -> tuple[Array, Array]:
