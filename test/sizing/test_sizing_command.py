@@ -71,6 +71,13 @@ def test_one_budget_with_a_limit(tmp_path):
     assert f"{fields['diameter']:.8g}" in output
     assert "gap-medium" in output
     assert "front" not in fields
+    assert fields["shares"] == pytest.approx([5 / 13, 8 / 13])
+    assert "0.385" in output
+
+
+def test_networks_that_cost_nothing_share_the_gpu_equally():
+    problem = parse_problem(CLEAN | {"options": [{"cost": 0, "error": 1}]})
+    assert summary.shares(problem, Sizer(problem).solve().best) == [0.5, 0.5]
 
 
 def test_sizing_imports_neither_ros_nor_torch():

@@ -27,20 +27,33 @@ def names(problem: Problem, point: Point) -> list[str]:
     ]
 
 
+def shares(problem: Problem, point: Point) -> list[float]:
+    """Divide the GPU in proportion to cost, so that the networks take equally long."""
+    costs = [
+        options[index].cost
+        for options, index in zip(problem.options_by_state, point.choice, strict=True)
+    ]
+    return [cost / sum(costs) if any(costs) else 1 / len(costs) for cost in costs]
+
+
 def answer_table(problem: Problem, result: Result) -> Table:
     """List the front, or with a budget the option chosen for each state."""
     if result.budget is not None:
-        rows = [["State", "Option", "Cost", "Error"]]
+        rows = [["State", "Option", "Cost", "Error", "GPU share"]]
+        parts = _share_cells(problem, result.best)
         for state, name in enumerate(names(problem, result.best)):
             option = problem.options_by_state[state][result.best.choice[state]]
-            rows.append([str(state), name, f"{option.cost:.10g}", f"{option.error:.6g}"])
+            rows.append(
+                [str(state), name, f"{option.cost:.10g}", f"{option.error:.6g}", parts[state]]
+            )
         return rows
     bounded = not result.optimal and result.best.lower_bound is not None
-    rows = [["Cost", "Diameter", *["Lower bound"] * bounded, "Options by state"]]
+    rows = [["Cost", "Diameter", *["Lower bound"] * bounded, "Options by state", "GPU shares"]]
     for point in result.front:
         floor = [f"{point.lower_bound:.8g}"] if bounded else []
         chosen = ", ".join(names(problem, point))
-        rows.append([f"{point.cost:.10g}", f"{point.diameter:.8g}", *floor, chosen])
+        split = ", ".join(_share_cells(problem, point))
+        rows.append([f"{point.cost:.10g}", f"{point.diameter:.8g}", *floor, chosen, split])
     return rows
 
 
@@ -82,6 +95,10 @@ def notes(sizer: Sizer, result: Result) -> list[str]:
     return lines
 
 
+def _share_cells(problem: Problem, point: Point) -> list[str]:
+    return [f"{share:.3g}" for share in shares(problem, point)]
+
+
 def _proof(result: Result) -> str:
     if result.optimal:
         return "The result is proven optimal."
@@ -102,6 +119,7 @@ def _describe(problem: Problem, result: Result) -> dict[str, Any]:
             "cost": point.cost,
             "choice": list(point.choice),
             "names": names(problem, point),
+            "shares": shares(problem, point),
             "lower_bound": point.lower_bound,
         }
         for point in result.front
