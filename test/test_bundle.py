@@ -3,10 +3,12 @@ import shutil
 
 import pytest
 
-from timelynet_ros.driving.tcp_presets import PRESETS
+from timelynet_ros.driving.registry import pipeline_class
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.cache import cached
 from timelynet_ros.errors import InputError
+
+PRESETS = pipeline_class("tcp").presets | pipeline_class("interfuser").presets
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def edit_manifest(folder, change):
 def test_each_preset_ships_a_matching_bundle(name):
     bundle = load_bundle(name)
     assert bundle.manifest.architecture == PRESETS[name]
-    assert bundle.trained == (name == "nano") == ("untrained" not in bundle.label)
+    assert bundle.trained == name.endswith("nano") == ("untrained" not in bundle.label)
     assert sum(path.stat().st_size for path in bundle.folder.rglob("*")) < 15e6
 
 

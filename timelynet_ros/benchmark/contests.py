@@ -73,7 +73,25 @@ def encoder(engines: Sequence[Engine], subnet: Subnet) -> Contest:
         engine.load(sample)
     return Contest(
         [Side(e.device.backend, e.device.precision, partial(encode, e)) for e in engines],
-        eager_forms(static_subnet(bundle, units), next(iter(sample.values())), on_gpu(device)),
+        eager_forms(static_subnet(bundle, units), [next(iter(sample.values()))], on_gpu(device)),
+        device.hardware,
+        _weights(bundle),
+    )
+
+
+def pipeline(engines: Sequence[Engine], subnet: Subnet) -> Contest:
+    """The whole network, from its inputs in host memory to its outputs there."""
+    from timelynet_ros.benchmark.ofa_peer import eager_forms, static_subnet
+    from timelynet_ros.models.units import load_model
+
+    bundle, device = engines[0].bundle, engines[0].device
+    units, (sample,) = bundle.space.units(subnet), bundle.samples(limit=1)
+    for engine in engines:
+        engine.load(sample)
+    network, heads = static_subnet(bundle, units[:-1]), load_model(bundle).heads
+    return Contest(
+        [Side(e.device.backend, e.device.precision, partial(e.run, units)) for e in engines],
+        eager_forms(network, list(sample.values()), on_gpu(device), heads),
         device.hardware,
         _weights(bundle),
     )

@@ -14,6 +14,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from timelynet_ros.benchmark.timing import Side
 from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.geometry import Array
+from timelynet_ros.models.model import Heads
 from timelynet_ros.models.supernet import Bottleneck, ElasticConv, Stem
 from timelynet_ros.models.units import load_model
 from timelynet_ros.selection.space import STEMS
@@ -69,18 +70,27 @@ def static_subnet(bundle: Bundle, units: Sequence[str]) -> Any:
     return network.eval()
 
 
-def eager_forms(network: nn.Module, image: Array, gpu: bool) -> list[Side]:
+def eager_forms(
+    network: nn.Module, inputs: Sequence[Array], gpu: bool, heads: Heads | None = None
+) -> list[Side]:
     """The network as extracted, and with each thing that speeds up eager inference in FP32."""
     device = "cuda" if gpu else "cpu"
     torch.backends.cudnn.benchmark = True
-    pixels = torch.from_numpy(image).pin_memory() if gpu else torch.from_numpy(image)
+    pixels, *others = (
+        torch.from_numpy(x).pin_memory() if gpu else torch.from_numpy(x) for x in inputs
+    )
+    if heads:
+        heads.to(device)
 
     def form(label: str, module: nn.Module, layout: torch.memory_format) -> Side:
         module.to(device, memory_format=layout)  # type: ignore[call-overload]
 
         @torch.inference_mode()
-        def run() -> Tensor:
+        def run() -> Tensor | list[Tensor]:
             features: Tensor = module(pixels.to(device, non_blocking=True, memory_format=layout))
+            if heads:
+                outputs = heads.drive(features, *(x.to(device, non_blocking=True) for x in others))
+                return [output.cpu() for output in outputs]
             if gpu:
                 torch.cuda.synchronize()
             return features

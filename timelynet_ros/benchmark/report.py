@@ -27,7 +27,9 @@ def build_report(
     if any(row.precision == "int8" for row in rows):
         notes.append(_INT8)
     if any(row.note.startswith("Random") for row in rows):
-        notes.append("The orin and paper bundles have random weights, which serve for timing.")
+        notes.append(
+            "The orin, paper and interfuser bundles have random weights, which serve for timing."
+        )
     if skipped := [name for name, found in results.items() if not found]:
         notes.append(f"Left out, since their peer or input is not here: {', '.join(skipped)}.")
     summary = {

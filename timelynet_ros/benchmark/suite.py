@@ -78,6 +78,11 @@ def _encoder(model: str, size: str, suite: Suite) -> Iterator[tuple[str, Contest
             yield "_loaded", contest._replace(note=note, average=statistics.fmean)
 
 
+def _pipeline(model: str, size: str, suite: Suite) -> Iterator[tuple[str, Contest]]:
+    engines = suite.engines(model)
+    yield "", contests.pipeline(engines, getattr(engines[0].bundle.space, size))
+
+
 def _blocks(model: str, size: str, suite: Suite) -> Iterator[tuple[str, Contest]]:
     """A row for each precision that has a whole-graph peer."""
     for engine in suite.engines(model):
@@ -102,6 +107,11 @@ ENTRIES = {
     "encoder_paper_largest": Entry(_OFA, partial(_encoder, "paper", "largest")),
     "encoder_paper_smallest": Entry(_OFA, partial(_encoder, "paper", "smallest")),
     "encoder_nano": Entry(_OFA, partial(_encoder, "nano", "largest")),
+    **{
+        f"pipeline_{model}_{size}": Entry(_OFA, partial(_pipeline, model, size))
+        for model in ("interfuser-nano", "interfuser")
+        for size in ("largest", "smallest")
+    },
     **{
         f"blocks_{model}_{size}": Entry((), partial(_blocks, model, size))
         for model in ("orin", "paper")

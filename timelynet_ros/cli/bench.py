@@ -12,8 +12,8 @@ def bench(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Run the comparisons whose names start like this: selection, encoder, blocks, "
-            "sizing, or a whole name. Repeat it for several.",
+            help="Run the comparisons whose names start like this: selection, encoder, pipeline, "
+            "blocks, sizing, or a whole name. Repeat it for several.",
         ),
     ] = None,
     seconds: Annotated[
@@ -23,7 +23,7 @@ def bench(
     out: options.Out = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Time selection, the encoder and sizing against their peers, in turns."""
+    """Time selection, the networks and sizing against their peers, in turns."""
     from timelynet_ros.benchmark.report import build_report
     from timelynet_ros.benchmark.suite import Suite
     from timelynet_ros.cli.console import ProgressBar, print_table, say

@@ -74,7 +74,7 @@ class Driver:
         """Run the work around the network, whose own units the engine has warmed."""
         for _ in range(_WARM_UP_FRAMES):
             choice = Choice(self._costs.space.smallest, 1.0)
-            self.drive(self._blank_observation(), choice, self._clock())
+            self.drive(self.blank_observation(), choice, self._clock())
         self.reset()
 
     def measure_overhead_ms(self, observations: Sequence[Observation] = ()) -> float:
@@ -82,7 +82,7 @@ class Driver:
 
         A middling subnet leaves the caches as cold for the work around it as driving will.
         """
-        observations = observations or [self._blank_observation()]
+        observations = observations or [self.blank_observation()]
         choice = Choice(self._costs.space.sample(np.random.default_rng(0), size=0.7), 1.0)
         frames = int(np.clip(_MEASURING_MS / self._costs.network_ms(choice.subnet), 5, 100))
         outside, beyond_profile = [], []
@@ -95,7 +95,7 @@ class Driver:
         self.reset()
         return max(statistics.median(outside), statistics.median(beyond_profile))
 
-    def _blank_observation(self) -> Observation:
+    def blank_observation(self) -> Observation:
         sensors = self._engine.bundle.manifest.architecture.sensors
         readings = {name: sensor.blank() for name, sensor in sensors.items()}
         return Observation(

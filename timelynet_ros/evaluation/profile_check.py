@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from timelynet_ros.engine.profiler import time_frame
+from timelynet_ros.evaluation.deadline_steps import step_deadlines
 from timelynet_ros.evaluation.notes import deadline_notes
 from timelynet_ros.evaluation.session import Setup
 from timelynet_ros.page import Section, new_figure
@@ -27,6 +28,7 @@ def check_profile(setup: Setup) -> tuple[dict[str, Any], list[Section]]:
         [[time_frame(engine, s) for s in subnets] for _ in range(_REPEATS)], axis=0
     )
     errors = np.abs(predicted / measured - 1)
+    steps, following = step_deadlines(setup, costs)
 
     notes = [f"{runtime.label}.", *deadline_notes(setup.rule, costs)]
     summary = {
@@ -36,6 +38,7 @@ def check_profile(setup: Setup) -> tuple[dict[str, Any], list[Section]]:
         "smallest_ms": costs.frame_ms(costs.space.smallest),
         "largest_ms": costs.frame_ms(costs.space.largest),
         "prediction_error": {"mean": errors.mean(), "max": errors.max()},
+        "deadline_steps": steps,
         "unit_ms": profile.unit_ms,
     }
     table = [
@@ -56,5 +59,6 @@ def check_profile(setup: Setup) -> tuple[dict[str, Any], list[Section]]:
     ]
     return summary, [
         Section("", notes, table, {"Predicted against measured latency": figure}),
+        following,
         Section("Units", table=units),
     ]

@@ -1,5 +1,6 @@
 """How much arithmetic and how many weights each unit has."""
 
+import copy
 from typing import NamedTuple
 
 import torch
@@ -19,8 +20,8 @@ class Sizes(NamedTuple):
     weights: dict[str, int]
 
 
-@torch.no_grad()
 def measure_sizes(model: Model) -> Sizes:
+    model = copy.deepcopy(model).requires_grad_(False)
     space, shapes = model.architecture.space, make_pipeline(model.architecture).inputs
     image, *head_inputs = (torch.zeros(shape, device=model.device) for shape in shapes.values())
     flops, weights, used = {}, {}, []
@@ -28,7 +29,9 @@ def measure_sizes(model: Model) -> Sizes:
     def count(conv: ElasticConv, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         used.append(output.shape[1] * (inputs[0].shape[1] * conv.weight[0, 0].numel() + 2))
 
-    hooks = [m.register_forward_hook(count) for m in model.modules() if isinstance(m, ElasticConv)]
+    for module in model.encoder.modules():
+        if isinstance(module, ElasticConv):
+            module.register_forward_hook(count)
     for subnet in covering_subnets(space):
         features = image
         for unit in space.units(subnet):
@@ -37,8 +40,6 @@ def measure_sizes(model: Model) -> Sizes:
             with FlopCounterMode(display=False) as counter:
                 features = UnitModule(model, unit).eval()(features, *others)[0]
             flops[unit], weights[unit] = counter.get_total_flops(), sum(used)
-    for hook in hooks:
-        hook.remove()
     weights[HEADS] = sum(parameter.numel() for parameter in model.heads.parameters())
     total = space.total(flops, space.largest)
     return Sizes({unit: count / total for unit, count in flops.items()}, weights)
