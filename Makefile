@@ -4,13 +4,13 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 # These run a graph in real time, so they get the machine to themselves.
 LIVE := test/test_doctor.py test/test_gate_node.py test/test_graph.py test/test_launch.py
-# The OpenDRIVE files that `make nano` trains on, beside generated towns.
+# The OpenDRIVE files that the shipped models train on, beside generated towns.
 ON_MAPS = $(addprefix --map ,$(MAPS))
 
 # The ROS wheels skip setting their library path if another environment's Python has left this set.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: demo test nano setup-demo setup-test setup-train python
+.PHONY: demo test nano interfuser-nano setup-demo setup-test setup-train python
 
 demo: setup-demo
 	@exec $(BIN)/timelynet demo $(ARGS)
@@ -33,6 +33,10 @@ nano: setup-train
 	$(BIN)/timelynet collect $(ON_MAPS) --seed 1 --towns 60 --out runs/nano-more
 	$(BIN)/timelynet collect $(ON_MAPS) --dagger runs/nano-first --towns 50 --frames-per-town 100 --out runs/nano-dagger
 	$(BIN)/timelynet train runs/nano-more runs/nano-dagger --init runs/nano-first --steps 1500 --out runs/nano
+
+interfuser-nano: setup-train
+	$(BIN)/timelynet collect $(ON_MAPS) --preset $@ --out runs/$@-data
+	$(BIN)/timelynet train runs/$@-data --preset $@ --encoder nano --steps 22000 --out runs/$@
 
 setup-demo: NEEDS = ros
 setup-test: NEEDS = ros dev train int8 bench $(TORCH)

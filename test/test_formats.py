@@ -7,12 +7,14 @@ import pytest
 from tcp_makers import STEPS, make_trainer
 from test_recorder import open_recorder
 
+from timelynet_ros.driving.registry import preset
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.profiler import Profile
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import read_json
-from timelynet_ros.recordings.dataset import read_dataset
+from timelynet_ros.recordings.dataset import DatasetInfo, read_dataset
+from timelynet_ros.training.interfuser_layout import InterFuserLayout
 
 
 @pytest.fixture
@@ -36,6 +38,19 @@ def test_a_dataset_keeps_every_frame_and_label(stored):
     for frame in frames:
         assert frame.image().shape == (32, 48, 3)
         assert (len(frame.labels.commands), frame.labels.alternatives.shape) == (5, (6, 9))
+
+
+def test_an_interfuser_dataset_keeps_every_sensor_and_label(stored):
+    info = read_json(DatasetInfo, stored / "interfuser" / "dataset.json")
+    sensors = {"rgb_front": info.camera} | info.others
+    architecture = preset("interfuser-nano").model_copy(update={"sensors": sensors})
+    split = InterFuserLayout(architecture).read(stored / "interfuser")
+    assert len(split.training) + len(split.held_out) == info.frames_per_town == 2
+    for frame in (*split.training, *split.held_out):
+        *images, points = frame.observation().sensors.values()
+        assert [image.shape for image in images] == [(32, 48, 3)] * 3
+        assert len(points) > 100
+        assert frame.scene().route.shape == (50, 2)
 
 
 def test_a_checkpoint_carries_on(stored):
