@@ -89,6 +89,20 @@ def test_a_waypoint_just_inside_a_junction_causes_no_detour():
     assert course.path.length == pytest.approx(path.length, abs=10)
 
 
+def test_a_waypoint_that_leaves_no_room_to_change_lane_is_passed_late(trips):
+    path = trips(road(), route((100, 1.75, 0), (104, 5.25, 0)))[0].course.path
+    x, y = path.points[-1]
+    assert 104 < x <= 104 + 25
+    assert y == pytest.approx(-5.25)
+
+
+def test_town04_has_a_long_way_round_only_where_the_map_demands_it(shared_data):
+    trips = Trips(0, shared_data / "maps/Town04.xodr", shared_data / "routes/routes_town04.xml")
+    assert trips[273].course.path.length < 200  # It ends three lanes over, just after a junction.
+    assert trips[203].course.path.length > 1900  # It starts past the exit that it ends on.
+    assert trips[234].course.path.length < 500  # It ends 3.1 m beside a lane.
+
+
 def test_a_bridge_is_not_drawn_as_a_crossing(trips):
     def across(z):
         trip = trips(road() + road(2, 100, -100, math.pi / 2, z), ACROSS)[0]

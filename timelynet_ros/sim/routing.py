@@ -1,6 +1,5 @@
 """Ways through a map, drawn as CARLA's planner draws them: a lane change is a short jump."""
 
-import itertools
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +14,10 @@ _JUMP_M = 5.0
 # Plain road before and after a lane change's start, and its price in metres of detour.
 _CHANGES = ((12.0, 30.0, 10.0), (5.0, 16.0, 30.0), (2.0, 7.0, 90.0))
 _DELAY_PRICE = 0.02  # For each metre that a lane change is put off.
-_MAX_SNAP_M = 3.0
+_MAX_SNAP_M = 3.5  # A lane's width.
+# CARLA's planner needs no room for a lane change, so its files have waypoints that a car cannot
+# reach in time. Their lane may be joined this much later, if that saves a detour of this length.
+_LATE_M, _LATE_PRICE = 25.0, 300.0
 _TIE_M = 0.4  # In a junction several lanes pass through one point.
 _WANDER_CHANGE_CHANCE = 0.012  # At each place where one could start.
 _NARROWEST_START_M = 2.5
@@ -59,13 +61,15 @@ class Router:
         """The shortest way through each waypoint in turn."""
         stops = [self._snap(point, number) for number, point in enumerate(waypoints, start=1)]
         # Only later legs tell which of a junction's lanes a waypoint means, so all are kept.
-        spent, searches = np.zeros(len(stops[0])), []
-        for number, (sources, targets) in enumerate(itertools.pairwise(stops), start=1):
-            cost, previous = self._search(sources, spent)
-            if not np.isfinite(spent := cost[targets]).any():
+        reached, spent, searches = stops[0], np.zeros(len(stops[0])), []
+        for number, stop in enumerate(stops[1:], start=1):
+            cost, previous = self._search(reached, spent)
+            late = self._just_after(stop)
+            reached, spent = np.append(stop, late), np.append(cost[stop], cost[late] + _LATE_PRICE)
+            if not np.isfinite(spent).any():
                 raise InputError(f"no lane leads from waypoint {number} to the next.")
             searches.append(previous)
-        backwards = [int(stops[-1][np.argmin(spent)])]
+        backwards = [int(reached[np.argmin(spent)])]
         for previous in reversed(searches):
             while (before := int(previous[backwards[-1]])) != self._none:
                 backwards += [*self._between(before, backwards[-1])[::-1], before]
@@ -138,6 +142,12 @@ class Router:
                 "Give the map that the route was made for."
             )
         return np.flatnonzero(gap_m <= nearest_m + _TIE_M)
+
+    def _just_after(self, stop: Array) -> Array:
+        steps = [stop]
+        for _ in range(round(_LATE_M / SAMPLE_M)):
+            steps.append(self._next[steps[-1]])
+        return np.setdiff1d(steps, [*stop, self._none])
 
     def _search(self, sources: Array, spent: Array) -> tuple[Array, Array]:
         """Each node's cost and predecessor, from sources that have cost `spent` to reach."""
