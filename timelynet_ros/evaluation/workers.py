@@ -1,5 +1,6 @@
 """Spreading independent drives over this machine's cores, or over a Ray cluster."""
 
+import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -7,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import joblib
 
 from timelynet_ros.errors import InputError
-from timelynet_ros.realtime import end_with_parent
+from timelynet_ros.pool import follow_parent
 
 Result = TypeVar("Result")
 
@@ -23,7 +24,9 @@ class Workers(NamedTuple):
             config = joblib.parallel_config("ray", n_jobs=self.jobs or -1)
         else:
             jobs = min(self.jobs or joblib.cpu_count(), len(items))
-            config = joblib.parallel_config("loky", n_jobs=jobs, initializer=_follow_parent)
+            config = joblib.parallel_config(
+                "loky", n_jobs=jobs, initializer=_prepare_worker, initargs=(os.getpid(),)
+            )
         with config:
             # Ray's backend cannot hand results over one at a time.
             parallel = joblib.Parallel(
@@ -32,9 +35,9 @@ class Workers(NamedTuple):
             yield from parallel(joblib.delayed(task)(item) for item in items)
 
 
-def _follow_parent() -> None:
+def _prepare_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    end_with_parent()
+    follow_parent(parent)
 
 
 def _join(address: str) -> None:
