@@ -2,11 +2,12 @@
 
 import itertools
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from timelynet_ros.driving.pipeline import Driving
-from timelynet_ros.evaluation import experiments
+from timelynet_ros.evaluation import closed_loop, experiments, virtual_drive
 from timelynet_ros.evaluation.closed_loop import Evaluation
 from timelynet_ros.evaluation.session import Setup
 from timelynet_ros.evaluation.virtual_drive import Conditions, SteadyClock
@@ -37,6 +38,21 @@ def test_workers_drive_exactly_as_one_process_does(setup):
     assert summary["hazards"] == 3
     assert summary["expert_collisions"] == 0
     assert summary["driving_score_low"] <= summary["driving_score"] <= summary["driving_score_high"]
+
+
+def test_one_job_opens_no_second_engine_and_an_interrupt_keeps_the_intervals(setup, monkeypatch):
+    def interrupt(share):
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(virtual_drive, "_runtime", Mock(side_effect=AssertionError))
+    monkeypatch.setattr(closed_loop, "_intervals", resample := Mock(wraps=closed_loop._intervals))
+    evaluation = Evaluation(setup, Conditions(Trips(route_m=30), "off", False, 100), 3, Workers(1))
+    session = evaluation.session("smallest")
+    with pytest.raises(KeyboardInterrupt):
+        evaluation.run(session, interrupt)
+    assert (len(session.log.routes), resample.call_count) == (2, 1)
+    assert "driving_score_low" in session.log.extras
 
 
 def test_a_worker_that_is_slowed_down_measures_the_same_latency(runtime):

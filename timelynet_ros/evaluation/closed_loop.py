@@ -13,7 +13,13 @@ from timelynet_ros.evaluation.metrics import mean_speed_mps
 from timelynet_ros.evaluation.notes import EMBEDDED, deadline_notes
 from timelynet_ros.evaluation.scoring import COMPLETED, RouteScore
 from timelynet_ros.evaluation.session import Session, Setup
-from timelynet_ros.evaluation.virtual_drive import Assignment, Conditions, drive, drive_expert
+from timelynet_ros.evaluation.virtual_drive import (
+    Assignment,
+    Conditions,
+    PortableSetup,
+    drive,
+    drive_expert,
+)
 from timelynet_ros.evaluation.workers import Workers
 from timelynet_ros.selection.costs import Costs
 
@@ -41,7 +47,7 @@ class Evaluation:
             workers = Workers(1)  # A GPU's clock would count the other workers' kernels.
         self._setup, self._conditions, self._workers = setup, conditions, workers
         self._costs = costs or setup.costs()
-        self._slowdown = conditions.largest_ms / self._costs.frame_ms(runtime.bundle.space.largest)
+        self._slowdown = conditions.slowdown(self._costs)
         self._expert_routes: list[RouteScore] = []
 
     @property
@@ -73,21 +79,21 @@ class Evaluation:
         self._compare_with_expert(session)
 
     def drive(self, session: Session, progress: Callable[[float], None]) -> None:
-        setup, log = self._setup, session.log
+        log = session.log
         assignment = Assignment(
-            setup.runtime.bundle.folder,
-            setup.runtime.device.backend,
-            setup.rule,
-            setup.driving,
+            PortableSetup(self._setup),
             self._costs,
             self._conditions,
             log.policy,
             samples=math.ceil(MAX_SAMPLES / len(self._routes)),
         )
-        for part in self._workers.map(partial(drive, assignment), self._routes):
-            log.append(part)
-            log.extras |= _hazard_figures(log.routes) | _intervals(log.routes)
-            progress(len(log.routes) / len(self._routes))
+        try:
+            for part in self._workers.map(partial(drive, assignment), self._routes):
+                log.append(part)
+                progress(len(log.routes) / len(self._routes))
+        finally:  # An interrupted run reports the routes that it finished.
+            if log.routes:
+                log.extras |= _hazard_figures(log.routes) | _intervals(log.routes)
 
     def _compare_with_expert(self, session: Session) -> None:
         if not self._expert_routes:

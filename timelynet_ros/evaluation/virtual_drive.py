@@ -3,9 +3,11 @@
 import math
 import statistics
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -39,15 +41,31 @@ class Conditions:
     period_ms: float | None = None  # What every frame takes, however long it really took.
     largest_ms: float = PAPER_LARGEST_MS
 
+    def slowdown(self, costs: Costs) -> float:
+        """How many seconds of the car's time one second of computing counts as."""
+        return self.largest_ms / costs.frame_ms(costs.space.largest)
+
+
+@dataclass(frozen=True)
+class PortableSetup:
+    """Returns the setup. An engine cannot be sent, so in another process it opens one there."""
+
+    setup: Setup
+
+    def __call__(self) -> Setup:
+        return self.setup
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        setup, runtime = self.setup, self.setup.runtime
+        model, backend = runtime.bundle.folder, runtime.device.backend
+        return partial, (_reopen, model, backend, setup.rule, setup.driving)
+
 
 @dataclass(frozen=True)
 class Assignment:
     """All that a process on any host needs to drive a route."""
 
-    model: Path
-    backend: str
-    rule: DeadlineRule
-    driving: Driving
+    open_setup: Callable[[], Setup]
     costs: Costs
     conditions: Conditions
     policy: str
@@ -83,18 +101,12 @@ class SteadyClock:
 
 def drive(assignment: Assignment, index: int) -> RunLog:
     cv2.setNumThreads(1)
-    conditions, costs = assignment.conditions, assignment.costs
-    setup = Setup(
-        _runtime(assignment.model, assignment.backend), assignment.rule, assignment.driving
-    )
+    setup, conditions, costs = assignment.open_setup(), assignment.conditions, assignment.costs
     sensors = setup.runtime.bundle.manifest.architecture.sensors
     trip, top_speed_mps = conditions.trips[index], setup.driving.max_speed_mps
     world = World(trip, sensors, top_speed_mps, conditions.hazards)
-    clock, slowdown = (
-        SteadyClock(setup, costs),
-        conditions.largest_ms / costs.frame_ms(costs.space.largest),
-    )
-    session = Session(setup, costs, assignment.policy, clock, slowdown)
+    clock = SteadyClock(setup, costs)
+    session = Session(setup, costs, assignment.policy, clock, conditions.slowdown(costs))
     log, session.log.max_samples = session.log, assignment.samples
 
     score = RouteScore(world.path, trip.town.roads.road_outlines(world.path.points))
@@ -134,6 +146,10 @@ def drive_expert(conditions: Conditions, top_speed_mps: float, index: int) -> Ro
 
 
 _runtime = lru_cache(maxsize=1)(open_runtime)
+
+
+def _reopen(model: Path, backend: str, rule: DeadlineRule, driving: Driving) -> Setup:
+    return Setup(_runtime(model, backend), rule, driving)
 
 
 def _gate_limits(conditions: Conditions) -> GateLimits:
