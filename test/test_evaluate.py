@@ -1,12 +1,15 @@
 """Closed-loop evaluation through its Python objects."""
 
 import itertools
+import socket
+import sys
 from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 
 from timelynet_ros.driving.pipeline import Driving
+from timelynet_ros.errors import InputError
 from timelynet_ros.evaluation import closed_loop, experiments, virtual_drive
 from timelynet_ros.evaluation.closed_loop import Evaluation
 from timelynet_ros.evaluation.session import Setup
@@ -53,6 +56,22 @@ def test_one_job_opens_no_second_engine_and_an_interrupt_keeps_the_intervals(set
         evaluation.run(session, interrupt)
     assert (len(session.log.routes), resample.call_count) == (2, 1)
     assert "driving_score_low" in session.log.extras
+
+
+def test_a_cluster_that_is_absent_or_would_stay_unused_is_refused(monkeypatch):
+    ray = Mock(is_initialized=lambda: False, cluster_resources=lambda: {"CPU": 4.0})
+    for name in ("ray", "ray.util.joblib"):
+        monkeypatch.setitem(sys.modules, name, ray)
+    with socket.socket() as head:
+        head.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{head.getsockname()[1]}"
+        with pytest.raises(InputError, match="nothing answers"):
+            Workers(None, f"ray://{address}").check()
+        ray.init.assert_not_called()
+        head.listen()
+        Workers(None, address).check()
+        with pytest.raises(InputError, match="two jobs or more"):
+            Workers(1, address).check()
 
 
 def test_a_worker_that_is_slowed_down_measures_the_same_latency(runtime):

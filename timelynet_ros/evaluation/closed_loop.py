@@ -43,6 +43,7 @@ class Evaluation:
         self._routes = range(min(count, trips.available or count))
         for index in self._routes if trips.routes_file else self._routes[: bool(trips.map_file)]:
             trips[index]  # Refuse a bad map or route before anything is driven.
+        workers.check()
         if runtime.engine.in_flight and not workers.cluster:
             workers = Workers(1)  # A GPU's clock would count the other workers' kernels.
         self._setup, self._conditions, self._workers = setup, conditions, workers
