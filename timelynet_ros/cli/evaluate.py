@@ -7,6 +7,7 @@ from typer import Option
 
 from timelynet_ros.cli import options
 from timelynet_ros.cli.running import checked_policies, open_setup, run_experiment
+from timelynet_ros.errors import InputError
 
 if TYPE_CHECKING:
     from timelynet_ros.sim.trips import Trips
@@ -16,7 +17,11 @@ Map = Annotated[
     Option("--map", help="An OpenDRIVE file. Default: a generated town for each route."),
 ]
 Routes = Annotated[
-    Path | None, Option(help="A CARLA leaderboard route file. Default: random routes of 500 m.")
+    Path | None, Option(help="A CARLA leaderboard route file. Default: random routes.")
+]
+Length = Annotated[
+    int | None,
+    Option(metavar="METRES", min=30, max=20_000, help="Each random route's length. Default: 500."),
 ]
 Jobs = Annotated[
     int | None, Option(min=1, max=4096, help="Routes driven at once. Default: one for each core.")
@@ -29,6 +34,7 @@ Cluster = Annotated[
 def evaluate(
     map_file: Map = None,
     routes: Routes = None,
+    length: Length = None,
     count: Annotated[
         int | None, Option(min=1, max=1000, help="How many routes. Default: all the file's, or 5.")
     ] = None,
@@ -61,7 +67,7 @@ def evaluate(
     from timelynet_ros.evaluation.virtual_drive import Conditions
     from timelynet_ros.evaluation.workers import Workers
 
-    names, trips = checked_policies(policies), _trips(seed, map_file, routes)
+    names, trips = checked_policies(policies), _trips(seed, map_file, routes, length)
     count = count or trips.available or 5
     conditions = Conditions(trips, "off" if blind else hazards, blind, period)
     driving = {"max_speed_mps": max_speed, "controller": controller}
@@ -77,6 +83,7 @@ def experiments(
     ] = None,
     map_file: Map = None,
     routes: Routes = None,
+    length: Length = None,
     count: Annotated[int, Option(min=1, max=1000, help="Routes for each point.")] = 3,
     seed: options.Seed = 0,
     model: options.Model = "nano",
@@ -101,7 +108,7 @@ def experiments(
     from timelynet_ros.evaluation.workers import Workers
     from timelynet_ros.page import results_folder, write_results
 
-    names, trips = chosen(only), _trips(seed, map_file, routes)
+    names, trips = chosen(only), _trips(seed, map_file, routes, length)
     setups = [
         open_setup(name, backend, None, None, controller=controller)
         for name in (model, *(baselines or ()))
@@ -118,8 +125,10 @@ def experiments(
     say(f"Report: {folder / 'report.html'}")
 
 
-def _trips(seed: int, map_file: Path | None, routes: Path | None) -> "Trips":
-    from timelynet_ros.sim.trips import Trips
+def _trips(seed: int, map_file: Path | None, routes: Path | None, length_m: int | None) -> "Trips":
+    from timelynet_ros.sim.trips import ROUTE_M, Trips
 
+    if routes and length_m:
+        raise InputError("--length is for random routes. Leave it out with --routes.")
     map_file, routes = (path and path.expanduser().absolute() for path in (map_file, routes))
-    return Trips(seed, map_file, routes)
+    return Trips(seed, map_file, routes, length_m or ROUTE_M)
