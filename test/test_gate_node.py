@@ -166,15 +166,33 @@ def test_other_platforms_get_their_own_signs_and_units(output, package):
         return command.lateral.steering_tire_angle, along.velocity, along.acceleration
 
     with bridge("safety_gate", "watchdog", output=output, max_steer_rad=0.5) as (car, _):
-        takeover = topics.takeover(output)
-        car.probe.publisher(takeover)
-        car.drive((0.5 * LEFT, SPEED_MPS + 0.5, 1.0), read)
-        stop = (0, 6 if output == "ackermann" else -6)
-        car.until(lambda: read(car.commands[-1])[1:] == stop, control=False)
-        taken = takeover.type(data=True) if output == "ackermann" else takeover.type(mode=4)
-        car.until(
-            lambda: car.probe.publisher(takeover).publish(taken) or car.state.state == State.MANUAL
-        )
+        takeover, driving = topics.takeover(output), (0.5 * LEFT, SPEED_MPS + 0.5, 1.0)
+        publisher, slower = car.probe.publisher(takeover), 1 if output == "ackermann" else -1
+        stop, handover = (0, 6 * slower), (0, slower)
+
+        def report(mode, until):
+            kind = takeover.type
+            ours = mode == "AUTONOMOUS"
+            message = (
+                kind(data=not ours) if output == "ackermann" else kind(mode=getattr(kind, mode))
+            )
+            car.until(lambda: publisher.publish(message) or until(), patience_s=0.05)
+
+        def stopping():
+            return car.state.state == State.BRAKING and read(car.commands[-1])[1:] == stop
+
+        car.drive(driving, read)
+        report("MANUAL", until=lambda: car.state.state == State.MANUAL)
+        car.engage("Refused: the driver has control")
+        report("AUTONOMOUS", until=stopping)
+        assert [read(command)[1:] for command in car.commands].count(handover) == 1
+        if output == "autoware":  # The platform still obeys our speed, so silence would hold it.
+            car.drive(driving, read)
+            report("AUTONOMOUS_VELOCITY_ONLY", until=stopping)
+            car.engage("Refused: the driver has control")
+            report("AUTONOMOUS", lambda: car.probe.call(Trigger, "timelynet/engage").success)
+        car.drive(driving, read)
+        car.until(stopping, control=False)
 
 
 def test_the_router_finds_the_odometrys_frame_within_the_routes():
