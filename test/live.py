@@ -27,6 +27,7 @@ class Probe:
     """A user's own node."""
 
     def __init__(self, node):
+        self.domain = node.context.get_domain_id()
         self.node, self.heard, self._publishers = node, defaultdict(list), {}
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)

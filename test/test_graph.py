@@ -8,7 +8,8 @@ import signal
 import statistics
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from live import PATIENCE_S, join, running, topics
@@ -19,6 +20,7 @@ from rcl_interfaces.srv import ListParameters
 
 from timelynet_ros.driving.gate import State
 from timelynet_ros.nodes.graph import replay_graph
+from timelynet_ros.nodes.processes import private_domain
 from timelynet_ros.nodes.settings import SETTINGS
 
 SHADOW_NODES = {
@@ -136,15 +138,32 @@ def test_the_demo_survives_a_frozen_network_and_a_dead_monitor(tmp_path):
     assert not (drive.folder / "journal.jsonl").exists()
 
 
-def test_shadow_mode_has_no_actuator_and_nodes_do_not_outlive_a_killed_demo(tmp_path):
-    with demo(tmp_path, "--shadow") as drive:
+def test_a_shadow_demo_has_no_actuator_sees_no_other_demo_and_dies_whole(tmp_path):
+    with demo(tmp_path / "a", "--shadow") as drive, demo(tmp_path / "b") as other:
         drive.await_driving()
+        other.probe.until(lambda: other.probe.publishers_of(topics.ACTUATORS))
+        assert drive.probe.domain != other.probe.domain
+        for each in (drive, other):
+            each.probe.until(partial(each.probe.publishers_of, topics.ODOMETRY))
+            assert len(each.probe.publishers_of(topics.ODOMETRY)) == 1
+            # A graph shows only what it has discovered so far. This shows what it ever can.
+            for pid in each.children().values():
+                environment = each.probe.until(Path(f"/proc/{pid}/environ").read_bytes)
+                assert f"ROS_DOMAIN_ID={each.probe.domain}".encode() in environment.split(b"\0")
         drive.probe.until(lambda: drive.probe.publishers_of(topics.GATE_STATE))
         assert drive.probe.publishers_of(topics.ACTUATORS) == []
         children = drive.children()
         assert set(children) == SHADOW_NODES
         drive.process.kill()
         drive.probe.until(lambda: not any(map(alive, children.values())))
+
+
+def test_a_domain_is_not_given_out_while_a_node_of_its_last_holder_lives():
+    with ExitStack() as straggler:
+        with private_domain() as first:
+            straggler.enter_context(join(first["ROS_DOMAIN_ID"]))
+        with private_domain() as second:
+            assert second["ROS_DOMAIN_ID"] != first["ROS_DOMAIN_ID"]
 
 
 def test_a_recorded_lock_step_drive_replays_with_the_same_commands(tmp_path, runtime):

@@ -7,13 +7,17 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
 from timelynet_ros import realtime
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.graph import LAST_NODE, WIDER_DISCOVERY, Graph, localhost_only
 from timelynet_ros.nodes.restarts import Restarts, finishes_graph
+from timelynet_ros.pool import follow_parent
 
 _DOMAINS = range(101, 31, -1)  # Above 101, DDS ports collide with Linux's ephemeral ones.
+_FIRST_PORT, _PORTS_PER_DOMAIN = 7400, 250  # As the RTPS standard maps them.
 _STOP_S = 3.0
 _REPORT_S = 600.0
 _WRITERS = (LAST_NODE, "recorder")
@@ -21,9 +25,11 @@ _WRITERS = (LAST_NODE, "recorder")
 
 @contextmanager
 def private_domain() -> Iterator[dict[str, str]]:
-    """Yield an environment whose ROS graph is on this machine and hears no other of ours.
+    """Yield an environment whose ROS graph is on this machine and hears no other.
 
-    A domain is held as an abstract socket's name, which the kernel frees however we end.
+    A domain is held as an abstract socket's name, which the kernel frees however we end. A killed
+    demo's nodes outlast that for a while, and other programs claim nothing, so the domain's ports
+    must be free too.
     """
     environment = {k: v for k, v in os.environ.items() if k not in WIDER_DISCOVERY}
     for domain in _DOMAINS:
@@ -34,9 +40,19 @@ def private_domain() -> Iterator[dict[str, str]]:
                 claim.bind(f"\0timelynet-domain-{domain}")
             except OSError:
                 continue
+            if domain in _inhabited_domains():
+                continue
             yield environment | localhost_only() | {"ROS_DOMAIN_ID": str(domain)}
             return
     raise InputError("Every ROS domain that TimelyNet uses is taken. Stop another demo.")
+
+
+def _inhabited_domains() -> set[int]:
+    """Those in which any process on this machine has a UDP port open."""
+    tables = (Path("/proc/net", name) for name in ("udp", "udp6"))
+    rows = [row for table in tables if table.exists() for row in table.read_text().splitlines()[1:]]
+    ports = (int(row.split()[1].rpartition(":")[2], 16) for row in rows)
+    return {(port - _FIRST_PORT) // _PORTS_PER_DOMAIN for port in ports}
 
 
 class Processes:
@@ -62,7 +78,7 @@ class Processes:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE if piped else None,
             bufsize=0,
-            preexec_fn=self._prepare_child,  # noqa: PLW1509 - it makes only system calls
+            preexec_fn=partial(self._prepare_child, os.getpid()),  # noqa: PLW1509 - only system calls
         )
 
     def revive(self) -> list[str]:
@@ -96,9 +112,9 @@ class Processes:
         for child in self.children.values():
             child.kill()
 
-    def _prepare_child(self) -> None:
+    def _prepare_child(self, parent: int) -> None:
         """Leave the terminal's process group, so that Ctrl-C reaches the parent alone."""
         os.setpgid(0, 0)
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-        realtime.end_with_parent()
+        follow_parent(parent)
         realtime.run_normally(self.cores)
