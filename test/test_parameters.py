@@ -38,6 +38,8 @@ def test_a_file_saved_on_windows_with_loose_numbers_reads_the_same(tmp_path):
         ("polcy: min", "Did you mean 'policy'"),
         ("policy: fastest", "Unknown policy"),
         ("max_speed_mps: -3", "max_speed_mps"),
+        ("wheelbase_m: yes", "wheelbase_m takes a number"),
+        ("wheelbase_m:2.7", "a space after the colon"),
         ("policy: min\n    policy: max", "line 4: policy is given twice"),
     ],
 )
