@@ -74,7 +74,7 @@ DESIGNS = {
     "search": Design(
         "Search methods (Figs. 6 to 8)",
         [Point("15 m/s", name, name) for name in ("adaptive", "min", "max", "dnn", "inn", "table")],
-        ("miss_rate", "control_quality", "trajectory_mae_m"),
+        ("miss_rate", "control_quality", "trajectory_mae_m", "route_completion"),
     ),
     "baselines": Design(
         "Baselines at three speeds (Figs. 10 and 11)",
@@ -91,7 +91,7 @@ DESIGNS = {
     "distance": Design(
         "The control distance",
         [Point("15 m/s", f"{m:g} m", control_distance_m=m) for m in (0.4, 0.6, 0.8, 1.0, 1.5)],
-        ("miss_rate", "trajectory_mae_m", "driving_score"),
+        ("miss_rate", "trajectory_mae_m", "route_completion", "driving_score"),
     ),
 }
 NAMES = (*DESIGNS, "memory")
@@ -140,7 +140,9 @@ class Laboratory:
             progress(len(runs) / len(points))
         self.summary[name] = runs
         named = [run | {"policy": f"{run['series']}, {run['group']}"} for run in runs]
-        kept = [{key: run[key] for key in ("policy", *design.figures)} for run in named]
+        # A short or winding route may never let the car reach the speed that its bar is named for.
+        columns = ("policy", *design.figures, "peak_speed_mps")
+        kept = [{key: run[key] for key in columns} for run in named]
         table = [list(row) for row in zip(*figure_table(kept), strict=True)]
         return Section(design.title, table=table, figures={design.title: _chart(design, runs)})
 
@@ -176,7 +178,7 @@ class Laboratory:
 
 def _chart(design: Design, runs: Sequence[dict[str, Any]]) -> Any:
     groups, series = (list(dict.fromkeys(run[key] for run in runs)) for key in ("group", "series"))
-    columns = min(len(design.figures), 3)
+    columns = 3 if len(design.figures) > 4 else 2
     rows, width = -(-len(design.figures) // columns), 0.8 / len(series)
     figure = new_figure(10, 0.6 + 2.6 * rows)
     for place, key in enumerate(design.figures, start=1):
