@@ -1,20 +1,18 @@
 """The driving graph in CARLA, through carla-ros-bridge. `--show-args` lists the arguments."""
 
 import json
-import tempfile
 from pathlib import Path
 
 from ament_index_python.packages import PackageNotFoundError, get_package_share_path
 from launch import Action, LaunchDescription
-from launch.actions import GroupAction, IncludeLaunchDescription, LogInfo, RegisterEventHandler
-from launch.event_handlers import OnShutdown
+from launch.actions import GroupAction, IncludeLaunchDescription, LogInfo
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.carla import Bridge, find_route, role_in
 from timelynet_ros.nodes.graph import carla_graph
-from timelynet_ros.nodes.launching import Request, Shared, description
+from timelynet_ros.nodes.launching import Request, Shared, description, temporary
 from timelynet_ros.nodes.settings import SimulatorSettings, read_settings
 
 PACKAGES = ("carla_msgs", "carla_ros_bridge", "carla_spawn_objects", "carla_waypoint_publisher")
@@ -65,12 +63,9 @@ def bridge(own: Arguments, given: dict) -> list[Action]:
         read_settings(SimulatorSettings, given),
     )
     sensors = load_bundle(settings.model).manifest.architecture.sensors
-    with tempfile.NamedTemporaryFile("w", suffix=".json", delete=False) as objects:
-        json.dump(own.spawn_objects(role, sensors), objects)
-    actions = [
-        RegisterEventHandler(OnShutdown(on_shutdown=lambda *_: Path(objects.name).unlink(True)))
-    ]
-    launches = own.arguments(role, settings.lock_step, settings.step_s, objects.name)
+    objects, removal = temporary(json.dumps(own.spawn_objects(role, sensors)), ".json")
+    actions = [removal]
+    launches = own.arguments(role, settings.lock_step, settings.step_s, objects)
     if given.get("route_file"):
         del launches["carla_waypoint_publisher"]
     for package, arguments in launches.items():

@@ -11,5 +11,6 @@ def build(request: Request) -> list[Action]:
 
 
 def generate_launch_description() -> LaunchDescription:
-    topics = {name: f"bag_{name}" for name in ("camera", "camera_info", "speed", "route")}
+    names = ("camera", "camera_info", "sensors", "speed", "route")
+    topics = {name: f"bag_{name}" for name in names}
     return description(Shared, {"bag": "bag", **topics}, build)

@@ -4,10 +4,10 @@ from launch import Action, LaunchDescription
 from launch.actions import LogInfo
 from pydantic import Field
 
+from timelynet_ros.driving.sensor_topics import all_compressed, read_rules
 from timelynet_ros.nodes import topics
 from timelynet_ros.nodes.graph import vehicle_graph
 from timelynet_ros.nodes.launching import Request, Shared, description, shipped
-from timelynet_ros.sensors import FRONT_CAMERA
 
 
 class Arguments(Shared):
@@ -19,6 +19,7 @@ class Arguments(Shared):
     use_sim_time: bool = Field(False, description="Take the time from /clock.")
     camera: str = Field("", description="The camera's topic. Default: rgb_front/image.")
     camera_info: str = Field("", description="Default: camera_info beside the camera's topic.")
+    sensors: str = Field("", description="Other sensors' topics, as in 'lidar=/points'.")
     odometry: str = Field("", description="The nav_msgs/Odometry topic. Default: odometry.")
     route: str = Field("", description="The latched nav_msgs/Path topic. Default: waypoints.")
     command: str = Field("", description="The actuators' topic. The default depends on `output`.")
@@ -28,13 +29,14 @@ class Arguments(Shared):
 def build(request: Request) -> list[Action]:
     own, given = request.arguments, request.given
     given["use_sim_time"] = own.use_sim_time
-    if own.camera.endswith("/compressed"):
-        given["compressed"] = True
-    folder, slash, _ = own.camera.removesuffix("/compressed").rpartition("/")
+    runtime = request.runtime()
+    architecture = runtime.bundle.manifest.architecture
+    named = read_rules(own.sensors.split(), architecture.sensors, own.camera, own.camera_info)
+    cameras = [topic for name, topic in named.items() if name in architecture.cameras]
+    if not given.get("compressed"):
+        given["compressed"] = all_compressed(topic.endswith("/compressed") for topic in cameras)
     wanted = {
-        topics.image(FRONT_CAMERA).name: own.camera,
-        topics.camera_info(FRONT_CAMERA).name: own.camera_info
-        or (own.camera and f"{folder}{slash}camera_info"),
+        **topics.sensor_remaps(architecture.sensors, named),
         topics.ODOMETRY.name: own.odometry,
         topics.ROUTE.name: own.route,
     }
@@ -44,7 +46,7 @@ def build(request: Request) -> list[Action]:
         wanted[topics.takeover(output).name] = own.takeover
     request.remaps = {name: theirs for name, theirs in wanted.items() if theirs}
 
-    graph = vehicle_graph(request.runtime(), given, own.actuate)
+    graph = vehicle_graph(runtime, given, own.actuate)
     engage = f"/{own.namespace.strip('/')}/timelynet/engage".replace("//", "/")
     mode = f"The car is held until: ros2 service call {engage} std_srvs/srv/Trigger"
     shadow = "Shadow mode: nothing is sent to the actuators."

@@ -57,7 +57,7 @@
     understeer: 0.0014
 
     # --- perception_control
-    # The camera sends sensor_msgs/CompressedImage.
+    # The cameras send sensor_msgs/CompressedImage.
     compressed: false
     # The car's top speed.
     max_speed_mps: 15.0
@@ -151,3 +151,5 @@
     bag_camera_info: ""
     # Its route's topic, or `driven` for the path driven.
     bag_route: ""
+    # Other sensors' topics, as in 'lidar=/points'.
+    bag_sensors: ""

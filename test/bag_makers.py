@@ -109,6 +109,14 @@ def image(bgr, encoding="bgr8", padding=0):
     return types.RAW_IMAGE, {**size, "encoding": encoding, "data": rows}
 
 
+def cloud(points):
+    """The fields of a message that holds these points, as CARLA's bridge lays them out."""
+    rows = np.column_stack([points, np.ones(len(points))]).astype("<f4")
+    fields = [{"name": n, "offset": 4 * i, "datatype": 7, "count": 1} for i, n in enumerate("xyzi")]
+    size = {"height": 1, "width": len(rows), "point_step": 16, "row_step": rows.nbytes}
+    return {**size, "fields": fields, "data": rows.view(np.uint8)}
+
+
 def motions(seconds, start=Pose(0.0, 0.0, 0.0)):  # noqa: B008
     """At 40 Hz: speed up from 9 m/s for 1.5 s, and turn left by 90° from 5 s on."""
     pose = start

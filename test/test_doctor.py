@@ -24,12 +24,15 @@ import json, time
 from timelynet_ros.nodes.probe import Probe, topics
 import rclpy
 from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import PointField
 from timelynet_ros.doctor.topics import diagnose
 from timelynet_ros.nodes.graph import Graph
+from timelynet_ros.sensors import Camera, Lidar
 
+sensors = {"rgb_front": Camera(), "lidar": Lidar()}
 rclpy.init()
 car = rclpy.create_node("car")
-probe = Probe(Graph((), {}, "/", {"rgb_front/image": "/camera"}), ["rgb_front"])
+probe = Probe(Graph((), {}, "/", {"rgb_front/image": "/camera"}), sensors)
 until, stages = time.monotonic() + 180, {}
 
 def stage(name, awaited, send=lambda: None):
@@ -55,17 +58,22 @@ stage("broken", {"/camera": "Silent: car", "/odometry": "/wheels", "/waypoints":
 actuate(topics.ROUTE.subscribed)
 image = topics.image("rgb_front").type()
 image.header.stamp.sec = 7
-stage("stale", {"/camera": "stamps", "/vehicle_control_cmd": "QoS"}, lambda: camera.publish(image))
+lidar, cloud = publisher(topics.cloud("lidar")), topics.cloud("lidar").type()
+stage("stale", {"/camera": "stamps", "/vehicle_control_cmd": "QoS", "/lidar": "empty"},
+      lambda: (camera.publish(image), lidar.publish(cloud)))
 
 actuate(10)
 publisher(topics.ROUTE).publish(topics.ROUTE.type())
 odometry, clock = publisher(topics.ODOMETRY, qos=qos_profile_sensor_data), publisher(topics.CLOCK)
+cloud.header, cloud.width, cloud.height, cloud.point_step = image.header, 1, 1, 4
+cloud.fields, cloud.data = [PointField(name=axis, datatype=7) for axis in "xyz"], b"\\0\\0\\0@"
 def drive():
     clock.publish(topics.CLOCK.type(clock=image.header.stamp))
     camera.publish(image)
+    lidar.publish(cloud)
     odometry.publish(topics.ODOMETRY.type(header=image.header))
 stage("mended", {"/camera": "come", "/odometry": "come", "/waypoints": "come",
-                 "/vehicle_control_cmd": "subscribes"}, drive)
+                 "/vehicle_control_cmd": "subscribes", "/lidar": "come"}, drive)
 commanders = car.count_publishers(topics.ACTUATORS.name)
 probe.close()
 print(json.dumps([stages, commanders], default=lambda level: level.name))
@@ -95,6 +103,8 @@ def live():
         ("broken", "/camera", "Silent: car matches", "shared memory"),
         ("broken", "/vehicle_control_cmd", "No subscriber", "vehicle's interface"),
         ("broken", "/rgb_front/camera_info", "Type mismatch", "--remap"),
+        ("broken", "/lidar", "No publisher", "--remap lidar:="),
+        ("stale", "/lidar", "The cloud is empty", "driver"),
         ("stale", "/camera", "behind the clock", "use_sim_time"),
         ("stale", "/vehicle_control_cmd", "QoS mismatch", "subscriber reliable and volatile"),
     ],

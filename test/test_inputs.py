@@ -206,7 +206,7 @@ def test_only_a_bundle_from_this_camera_may_drive_a_vehicle(nano):
     lens = pinhole(Camera(width=640, height=360, fov_deg=110))
 
     def barred(bundle, live, on_vehicle):
-        return why_barred(bundle, View(camera, live), live, on_vehicle)
+        return why_barred(bundle, {"camera": View(camera, live)}, live, on_vehicle)
 
     def trained_on(provenance):
         return replace(nano, manifest=nano.manifest.model_copy(update={"trained_on": provenance}))

@@ -66,10 +66,10 @@ def test_the_sample_of_frames_stays_small_and_even():
 
 
 def test_the_recorder_counts_skipped_frames_and_each_contact_once(tmp_path):
-    recorder = Recorder(RunLog("p", 40), "camera", Journal(tmp_path / "journal", False), True)
+    recorder = Recorder(RunLog("p", 40), Journal(tmp_path / "journal", False), True)
     recorder.on_route(Polyline(np.array([(0, 0), (100, 0)])))
     for stamp in range(10):
-        recorder.on_image(stamp, lambda: np.zeros((2, 2, 3)))
+        recorder.on_image(stamp, lambda: {"camera": np.zeros((2, 2, 3))})
         if stamp in (3, 4, 7, 9):
             recorder.on_frame(row(stamp), AHEAD, 0.0)
     for stamp in (5.0, 5.05, 5.1, 9.0):
@@ -78,11 +78,11 @@ def test_the_recorder_counts_skipped_frames_and_each_contact_once(tmp_path):
 
 
 def test_a_command_that_never_came_is_a_miss(tmp_path):
-    recorder = Recorder(RunLog("p", 40), "camera", Journal(tmp_path / "journal", False), True)
+    recorder = Recorder(RunLog("p", 40), Journal(tmp_path / "journal", False), True)
     recorder.on_route(Polyline(np.array([(0, 0), (100, 0)])))
     recorder.on_frame(row(0), AHEAD, 0.0)
     for stamp in range(1, 6):
-        recorder.on_image(stamp, lambda: np.zeros((2, 2, 3)))
+        recorder.on_image(stamp, lambda: {"camera": np.zeros((2, 2, 3))})
     assert [frame.missed for frame in recorder.finish().rows] == [False, True]
 
 

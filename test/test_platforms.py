@@ -9,7 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from timelynet_ros.driving.view import pinhole
+from timelynet_ros.driving.clearance import why_barred
+from timelynet_ros.driving.registry import preset
+from timelynet_ros.driving.view import View, pinhole
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import validate
 from timelynet_ros.nodes.carla import Bridge, find_route, role_in
@@ -42,6 +44,40 @@ def test_carla_spawns_the_bundles_own_camera(nano):
     assert camera["spawn_point"] == {"x": ours.x_m, "y": 0, "z": ours.z_m, "yaw": 0}
     assert (camera["image_size_x"], camera["fov"]) == (ours.width, ours.fov_deg)
     assert camera["sensor_tick"] == 0.05
+
+
+def test_carla_spawns_side_cameras_and_a_lidar_in_ros_axes():
+    (car,) = Bridge().spawn_objects("hero", preset("interfuser").sensors)["objects"]
+    spawned = {sensor["id"]: sensor for sensor in car["sensors"]}
+    assert [spawned[side]["spawn_point"]["yaw"] for side in ("rgb_left", "rgb_right")] == [60, -60]
+    assert spawned["lidar"] == {
+        "id": "lidar",
+        "type": "sensor.lidar.ray_cast",
+        "spawn_point": {"x": 1.3, "y": 0, "z": 2.5, "yaw": 90},
+        "range": 85,
+        "channels": 64,
+        "points_per_second": 600_000,
+        "upper_fov": 10,
+        "lower_fov": -30,
+        "rotation_frequency": 10,
+    }
+
+
+def test_sensors_that_the_bundle_has_no_record_of_bar_it_from_a_vehicle(runtime):
+    lens, architecture = pinhole(Camera()), preset("interfuser")
+    manifest = runtime.bundle.manifest
+    trained_on = manifest.trained_on.model_copy(update={"lens": lens})
+    changes = {"trained_on": trained_on, "architecture": architecture}
+    bundle = replace(runtime.bundle, manifest=manifest.model_copy(update=changes))
+    side = Camera(width=64, height=32)
+    views = {name: View(side, pinhole(side)) for name in architecture.cameras}
+    assert not why_barred(bundle, views, lens, on_vehicle=False)
+    assert "rgb_left, rgb_right, lidar" in why_barred(bundle, views, lens, on_vehicle=True)
+    views["rgb_right"] = View(side, None)
+    assert why_barred(bundle, views, lens, on_vehicle=False).startswith("rgb_right: ")
+    figures = {"max_speed_mps": 3.0, "wheelbase_m": 2.7, "max_steer_rad": 0.6}
+    with pytest.raises(InputError, match="shadow mode only"):
+        vehicle_graph(SimpleNamespace(bundle=bundle), figures, actuate=True)
 
 
 @pytest.mark.parametrize(("lock_step", "step"), [(True, 0.01), (False, 0.0)])

@@ -21,7 +21,7 @@ PATH = Polyline(np.array([[0.0, 0.0], [500.0, 0.0]]))
 
 def open_recorder(path, resume=False):
     journal = Journal(path, resume)
-    recorder = Recorder(RunLog("adaptive", 8.0), "camera", journal, may_time_out=True)
+    recorder = Recorder(RunLog("adaptive", 8.0), journal, may_time_out=True)
     recorder.on_route(PATH)
     return recorder, journal
 
@@ -33,7 +33,7 @@ def drive(recorder, frames, clock=0.0):
         row = FrameRow(
             stamp, 10.0, 10.0, latency, 4.0, latency - 2, 0.0, stamp, (0,), Command(1, 0, 0)
         )
-        recorder.on_image(stamp, lambda: np.zeros((4, 4, 3), np.uint8))
+        recorder.on_image(stamp, lambda: {"camera": np.zeros((4, 4, 3), np.uint8)})
         recorder.on_frame(row, Guidance((30.0, 0.0), Turn.FOLLOW), age_ms=1.0)
         recorder.on_motion(Motion(stamp, Pose(frame / 2, 0.2, 0.0), 10.0))
 

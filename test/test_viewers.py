@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from timelynet_ros.driving.registry import preset
 from timelynet_ros.nodes.carla import NAMESPACE
 
 RESOURCE = Path(__file__).parents[1] / "resource"
@@ -53,6 +54,16 @@ def test_rviz_subscribes_as_the_graph_does(graph):
         assert display["Class"] == f"rviz_default_plugins/{graph[name]['type']}"
         qos = [display["Topic"][f"{policy} Policy"] for policy in ("Reliability", "Durability")]
         assert [words.upper().replace(" ", "_") for words in qos] == graph[name]["qos"]
+
+
+def test_rviz_shows_each_of_a_bundles_sensors(graph):
+    from timelynet_ros.nodes.rviz_view import view_for
+
+    view = view_for(RESOURCE / "timelynet.rviz", preset("interfuser").sensors)
+    displays = yaml.safe_load(yaml.safe_dump(view))["Visualization Manager"]["Displays"]
+    shown = {d["Topic"]["Value"]: d["Class"].partition("/")[2] for d in displays if "Topic" in d}
+    assert len(shown) == len(displays) - 1 == 7
+    assert (shown["rgb_left/image"], shown["lidar"]) == ("Image", "PointCloud2")
 
 
 def test_foxglove_places_each_panel_and_shows_real_fields(graph):

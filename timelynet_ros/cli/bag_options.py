@@ -11,6 +11,10 @@ FromBag = Annotated[
 ]
 Camera = Annotated[str | None, Option("--camera", metavar="TOPIC", help="The bag's images.")]
 CameraInfo = Annotated[str | None, Option(metavar="TOPIC", help="Their calibration.")]
+Sensors = Annotated[
+    list[str] | None,
+    Option("--sensor", metavar="NAME=TOPIC", help="One of the model's sensors. Repeatable."),
+]
 Speed = Annotated[
     str | None,
     Option(metavar="TOPIC", help="Odometry, a twist, a VelocityReport, or a number in m/s."),

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -16,6 +16,7 @@ from timelynet_ros.errors import InputError
 if TYPE_CHECKING:
     from timelynet_ros.doctor.findings import Finding
     from timelynet_ros.nodes.graph import Graph
+    from timelynet_ros.sensors import Sensor
 
 
 def doctor(
@@ -74,7 +75,7 @@ def doctor(
         machine.check_clocks(),
         machine.check_priority() if sys.platform == "linux" else (),
         bridge.check_bridge(),
-        _check_ros(graph, list(bundle.manifest.architecture.sensors), seconds, live),
+        _check_ros(graph, bundle.manifest.architecture.sensors, seconds, live),
     ):
         for finding in check:
             say(f"{finding.level.value:8}{finding.subject}: {finding.text}")
@@ -92,7 +93,7 @@ def _remaps(rules: list[str]) -> dict[str, str]:
 
 
 def _check_ros(
-    graph: "Graph", sensors: list[str], seconds: float, live: bool
+    graph: "Graph", sensors: "Mapping[str, Sensor]", seconds: float, live: bool
 ) -> Iterator["Finding"]:
     from timelynet_ros.doctor.findings import Finding, Level
     from timelynet_ros.doctor.topics import diagnose

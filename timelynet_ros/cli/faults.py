@@ -34,13 +34,15 @@ def faults(
     All the cases take about half an hour. The exit status is 1 if any fails.
     """
     from timelynet_ros.cli.console import ProgressBar, print_table, say
+    from timelynet_ros.engine.bundle import load_bundle
     from timelynet_ros.engine.choice import open_runtime
     from timelynet_ros.evaluation.notes import EMBEDDED
     from timelynet_ros.nodes.faults.campaign import PROMISE_S, Campaign
     from timelynet_ros.nodes.faults.cases import cases
     from timelynet_ros.page import Section, results_folder, write_results
 
-    chosen = [case for case in cases() if not only or any(words in case.name for words in only)]
+    known = cases(load_bundle(model).manifest.architecture.sensors)
+    chosen = [case for case in known if not only or any(words in case.name for words in only)]
     if quick:
         chosen = list({case.name: case for case in chosen if only or case.name in _QUICK}.values())
     if not chosen:

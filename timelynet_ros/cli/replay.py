@@ -27,6 +27,7 @@ def replay(
     ] = None,
     camera: bag_options.Camera = None,
     camera_info: bag_options.CameraInfo = None,
+    sensor_topics: bag_options.Sensors = None,
     speed: bag_options.Speed = None,
     route: bag_options.Route = None,
     model: options.Model = "nano",
@@ -45,13 +46,15 @@ def replay(
             "For 1%, give 0.01."
         )
     from timelynet_ros.cli.console import say
+    from timelynet_ros.engine.bundle import load_bundle
     from timelynet_ros.evaluation.confidence import judge
     from timelynet_ros.evaluation.footage import open_footage
     from timelynet_ros.evaluation.replay import Replay
     from timelynet_ros.recordings.bag_topics import Wishes
 
     names = checked_policies(policies)
-    with open_footage(path, Wishes(camera, camera_info, speed, route)) as footage:
+    wishes = Wishes(camera, camera_info, speed, route, sensor_topics or ())
+    with open_footage(path, wishes, load_bundle(model).manifest.architecture.sensors) as footage:
         setup = open_setup(
             model, backend, control_distance, largest_deadline, controller=controller
         )

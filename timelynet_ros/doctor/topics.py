@@ -32,6 +32,7 @@ class Sighting:
     same_type: list[str] = field(default_factory=list)  # Other topics.
     messages: int = 0
     age_s: float | None = None  # Of the newest stamp, on the clock that the graph would use.
+    unreadable: str = ""  # What is wrong with the newest message, and then how to fix it.
 
 
 def diagnose(seen: Sighting) -> Finding:
@@ -48,7 +49,8 @@ def diagnose(seen: Sighting) -> Finding:
     typed = [peer for peer in seen.peers if peer.type == seen.type]
     if not typed:
         peer = seen.peers[0]
-        flag = "--output" if seen.output else "--compressed" * peer.type.endswith("Image")
+        images = peer.type.endswith("Image") and seen.type.endswith("Image")
+        flag = "--output" if seen.output else "--compressed" * images
         return fault(
             f"Type mismatch: {peer.node} has {peer.type}, and TimelyNet {seen.type}.",
             f"Name another topic with --remap {seen.name}:=TOPIC"
@@ -72,6 +74,9 @@ def diagnose(seen: Sighting) -> Finding:
             "containers or users, Fast DDS's shared memory loses everything: share it with "
             "--ipc host and one user, or set FASTDDS_BUILTIN_TRANSPORTS=UDPv4.",
         )
+    if seen.unreadable:
+        cause, _, fix = seen.unreadable.rpartition(". ")
+        return fault(f"{cause}.", fix)
     if seen.age_s is not None and abs(seen.age_s) > MAX_AGE_S:
         return fault(
             f"Its stamps are {abs(seen.age_s):.1f} s {'behind' if seen.age_s > 0 else 'ahead of'} "

@@ -1,9 +1,10 @@
-"""Whether a bundle may drive on what a camera shows."""
+"""Whether a bundle may drive on what its sensors show."""
 
 import itertools
 import math
+from collections.abc import Mapping
 
-from timelynet_ros.driving.view import View
+from timelynet_ros.driving.view import View, first_mismatch
 from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.sensors import Lens
 
@@ -11,19 +12,34 @@ from timelynet_ros.sensors import Lens
 _SAME_SHARE, _SAME_COEFFICIENT = 0.02, 0.05
 
 
-def why_barred(bundle: Bundle, view: View, lens: Lens | None, on_vehicle: bool) -> str:
-    """An empty string if it may."""
+def why_barred(
+    bundle: Bundle, views: Mapping[str, View], lens: Lens | None, on_vehicle: bool
+) -> str:
+    """An empty string if it may. `lens` is the first camera's."""
     trained_on = bundle.manifest.trained_on
     if trained_on is None:
         return "the model is untrained"
-    if view.mismatch:
-        return view.mismatch
+    if mismatch := first_mismatch(views):
+        return mismatch
+    if on_vehicle and (unrecorded := unrecorded_sensors(bundle)):
+        return unrecorded
     if on_vehicle and not (trained_on.lens and lens and _same(trained_on.lens, lens)):
         return (
             "the model was not trained on this camera's recordings "
             "(see `timelynet collect --from-bag`)"
         )
     return ""
+
+
+def unrecorded_sensors(bundle: Bundle) -> str:
+    """A bundle records one real lens. Nothing shows that a car's other sensors are the model's."""
+    _, *others = bundle.manifest.architecture.sensors
+    if not others:
+        return ""
+    return (
+        f"the model records no real calibration or mounting for {', '.join(others)}, "
+        "so on a vehicle it runs in shadow mode only"
+    )
 
 
 def _same(ours: Lens, theirs: Lens) -> bool:

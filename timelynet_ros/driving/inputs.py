@@ -112,23 +112,32 @@ class StallCheck:
         return "the odometry shows no movement under throttle" if stalled else ""
 
 
-class FrameCheck:
+class FreezeCheck:
+    """A simulator repeats its reading while the car stands, but no sensor does as it moves."""
+
     def __init__(self) -> None:
-        self._stamps = StampCheck()
         self._rows: Array = np.empty(0)
         self._stamp_s = self._unchanged_m = 0.0
 
-    def fault(self, stamp_s: float, image: Array, speed_mps: float) -> str:
-        """A simulator repeats its picture while the car stands, but no camera does as it moves."""
-        if not self._stamps.is_new(stamp_s):
-            return "the camera frame is not new"
-        rows = image[:: max(len(image) // _COMPARED_ROWS, 1)]
+    def is_frozen(self, stamp_s: float, reading: Array, speed_mps: float) -> bool:
+        rows = reading[:: max(len(reading) // _COMPARED_ROWS, 1)]
         # By speed, because a pose can be corrected while the car stands.
         self._unchanged_m += abs(speed_mps * (stamp_s - self._stamp_s))
         self._stamp_s = stamp_s
         if not np.array_equal(rows, self._rows):
             self._rows, self._unchanged_m = rows, 0.0
-        return "the camera's picture is frozen" if self._unchanged_m > _FROZEN_AFTER_M else ""
+        return self._unchanged_m > _FROZEN_AFTER_M
+
+
+class FrameCheck:
+    def __init__(self) -> None:
+        self._stamps, self._freeze = StampCheck(), FreezeCheck()
+
+    def fault(self, stamp_s: float, image: Array, speed_mps: float) -> str:
+        if not self._stamps.is_new(stamp_s):
+            return "the camera frame is not new"
+        frozen = self._freeze.is_frozen(stamp_s, image, speed_mps)
+        return "the camera's picture is frozen" if frozen else ""
 
 
 def _break_between(before: Motion, after: Motion) -> str:

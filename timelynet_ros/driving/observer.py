@@ -1,14 +1,15 @@
 """From messages that arrive in any order and any condition, to what a frame may be driven on."""
 
 import math
-from collections import deque
 
 import numpy as np
 
 from timelynet_ros.driving.inputs import MAX_AGE_S, FrameCheck, MotionCheck
+from timelynet_ros.driving.matcher import Matcher
 from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.driving.route import Guidance, Route
 from timelynet_ros.driving.route_feed import RouteFeed
+from timelynet_ros.driving.trail import MAX_GAP_S, Trail
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Array, Polyline, Pose
@@ -16,8 +17,6 @@ from timelynet_ros.selection.deadline import DeadlineRule
 from timelynet_ros.selection.policy import Choice
 from timelynet_ros.selection.space import SearchSpace
 
-_KEPT_MOTIONS = 64
-_MAX_MOTION_GAP_S = 0.2
 _INTERRUPTED_S = 0.5
 _MAX_OFF_ROUTE_M = 10.0
 _REJOIN_AFTER_M = 60.0  # No fault lets the car run on so far. It has been put somewhere else.
@@ -26,12 +25,14 @@ _SELECTOR_LOADS_S = 10.0
 
 
 class Observer:
-    def __init__(self, sensor: str) -> None:
-        self._sensor = sensor
+    """`sensor` starts the frames, and `others` has the messages of any other."""
+
+    def __init__(self, sensor: str, others: Matcher | None = None) -> None:
+        self._sensor, self._others = sensor, others if others and others.names else None
         self.routes = RouteFeed()
         self.frame = ""  # The odometry's.
         self._motion_check, self._frame_check = MotionCheck(), FrameCheck()
-        self._motions: deque[Motion] = deque(maxlen=_KEPT_MOTIONS)
+        self._trail = Trail()
         self._motion_fault = "there is no odometry"
         self._route: Route | None = None
         self._guided_s, self._guided_at = -math.inf, Pose(0.0, 0.0, 0.0)
@@ -39,10 +40,7 @@ class Observer:
     def on_motion(self, motion: Motion, frame: str, age_s: float = 0.0) -> None:
         self._motion_fault = self._motion_check.fault(motion, age_s)
         if not self._motion_fault:
-            step_s = motion.stamp_s - self._motions[-1].stamp_s if self._motions else 0.0
-            if not 0 <= step_s <= _MAX_MOTION_GAP_S:  # No frame may be placed across a gap.
-                self._motions.clear()
-            self._motions.append(motion)
+            self._trail.add(motion)
             self.frame = frame
 
     def on_path(self, stamp_s: float, frame: str, points: Array, now_s: float) -> bool:
@@ -58,15 +56,18 @@ class Observer:
         if fault := self._frame_check.fault(stamp_s, image, motion.speed_mps):
             raise InputError(fault)
         guidance = self._guide(stamp_s, *self.routes.locate(motion, self.frame))
-        return Observation({self._sensor: image}, motion, guidance)
+        sensors = {self._sensor: image}
+        if others := self._others:
+            sensors |= others.read(others.match(stamp_s, self._trail.pose_at), motion.speed_mps)
+        return Observation(sensors, motion, guidance)
 
     def _motion_at(self, stamp_s: float) -> Motion:
-        motions = self._motions
+        motions = self._trail.motions
         if motions and motions[-1].stamp_s - stamp_s > MAX_AGE_S:
             raise InputError("the camera's stamps are behind the odometry's")
-        if not motions or stamp_s - motions[-1].stamp_s > _MAX_MOTION_GAP_S:
+        if not motions or stamp_s - motions[-1].stamp_s > MAX_GAP_S:
             raise InputError(self._motion_fault or "there is no odometry from the frame's time")
-        return next((m for m in reversed(motions) if m.stamp_s <= stamp_s), motions[0]).at(stamp_s)
+        return self._trail.at(stamp_s)
 
     def _guide(self, stamp_s: float, path: Polyline, pose: Pose) -> Guidance:
         assert self._route

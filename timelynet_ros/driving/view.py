@@ -1,6 +1,7 @@
 """Showing the network what its own camera would have seen, given any other camera's images."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import cv2
@@ -98,6 +99,14 @@ class View:
         same_size = self._size == (camera.width, camera.height)
         same = same_size and max(np.abs(x - columns).max(), np.abs(y - rows).max()) < _SAME_PX
         self._warp = None if same else _Warp(x, y, seen, width, height)
+
+
+def first_mismatch(views: Mapping[str, View]) -> str:
+    """An empty string if every view matches. Where there are several, it names the camera."""
+    for name, view in views.items():
+        if view.mismatch:
+            return f"{name}: {view.mismatch}" if len(views) > 1 else view.mismatch
+    return ""
 
 
 class _Warp:

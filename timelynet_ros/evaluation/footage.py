@@ -1,6 +1,6 @@
 """What `replay` plays: a bag, or a run in TCP's format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -8,10 +8,11 @@ from pathlib import Path
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.errors import InputError
 from timelynet_ros.recordings.bag import Bag, is_bag
-from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
+from timelynet_ros.recordings.bag_drive import ONE_CAMERA, BagDrive, TimedFrame
 from timelynet_ros.recordings.bag_topics import Wishes
 from timelynet_ros.recordings.bag_types import DRIVING
 from timelynet_ros.recordings.tcp_run import FRAME_PERIOD_S, Frame, read_run
+from timelynet_ros.sensors import Sensor
 
 _DECODED_FRAMES = 128
 
@@ -35,16 +36,23 @@ Footage = BagDrive | TcpRun
 
 
 @contextmanager
-def open_footage(path: Path, wishes: Wishes) -> Iterator[Footage]:
+def open_footage(
+    path: Path, wishes: Wishes, sensors: Mapping[str, Sensor] = ONE_CAMERA
+) -> Iterator[Footage]:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a bag, or a TCP-format run's folder.")
     if is_bag(path):
         with Bag(path, DRIVING) as bag:
-            yield BagDrive(bag, wishes)
+            yield BagDrive(bag, wishes, sensors)
     elif not ((path / "rgb").exists() or (path / "measurements").exists()):
         raise InputError(
             f"{path} is not a bag, and not a TCP-format run. Give the folder that holds "
             ".mcap, .db3 or .bag files, or rgb/NNNN.png and measurements/NNNN.json."
+        )
+    elif len(sensors) > 1:
+        raise InputError(
+            f"{path} is a TCP-format run, which has one camera, and the model needs "
+            f"{', '.join(sensors)}. Give a bag with them all, as `timelynet demo --record` writes."
         )
     elif any(wishes):
         raise InputError(f"{path} is a TCP-format run, which has no topics. Name none.")

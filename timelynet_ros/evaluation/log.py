@@ -1,6 +1,7 @@
 """The record of one policy's run, from which every figure is computed."""
 
 import random
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,8 +9,17 @@ from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.driving.vehicle import Command
 from timelynet_ros.evaluation.scoring import RouteScore
 from timelynet_ros.selection.space import Subnet
+from timelynet_ros.sensors import Sensor
 
 MAX_SAMPLES = 256
+
+_SAMPLES_BYTES, _FEWEST_SAMPLES = 2**28, 16
+
+
+def affordable_samples(sensors: Mapping[str, Sensor]) -> int:
+    """Large sensors get fewer, so that the samples take about 256 MiB at most."""
+    frame_bytes = sum(sensor.blank().nbytes for sensor in sensors.values())
+    return min(max(_SAMPLES_BYTES // frame_bytes, _FEWEST_SAMPLES), MAX_SAMPLES)
 
 
 class FrameRow(NamedTuple):

@@ -40,9 +40,10 @@ def at_recorded_times(
             recording_s = max(frame.recorded_s, free_s)
             due_s = free_on_clock_s + min(recording_s - free_s, LONGEST_PAUSE_S)
             now_s = clock()
-            if due_s > now_s:
-                sleep(due_s - now_s)
             started_s = max(due_s, now_s)  # So waking up late counts, as it does in a node.
+            complete_s = started_s + max(frame.recorded_s - recording_s + frame.wait_s, 0.0)
+            if complete_s > now_s:
+                sleep(complete_s - now_s)
             waited_ms = 1e3 * (recording_s - frame.recorded_s)
             yield Release(frame, started_s, recording_s, waited_ms, skipped)
             free_on_clock_s, skipped = clock(), 0

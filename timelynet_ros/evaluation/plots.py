@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from timelynet_ros.evaluation.log import RunLog
 from timelynet_ros.evaluation.scoring import RouteScore
+from timelynet_ros.geometry import Array
 from timelynet_ros.page import new_figure
 
 _BLUE, _RED, _GREY, _GREEN = "#1f6fb2", "#d1352b", "#59636e", "#2b8a5b"
-_MAPS, _CAMERA_FRAMES = 6, 6
+_MAPS, _CAMERA_FRAMES, _MOMENTS = 6, 6, 3
+_AHEAD_M, _LEFT_M, _CELL_M, _TALL_M = (-10, 40), (-20, 20), 0.4, 3.0
 
 
 def timeline(log: RunLog) -> Figure:
@@ -58,14 +61,37 @@ def maps(routes: Sequence[RouteScore]) -> Figure:
 
 
 def camera_frames(log: RunLog) -> Figure:
-    figure = new_figure(10, 2.7)
+    """What the network saw. With several sensors, each moment has a row."""
     indices = list(log.samples)
-    picks = np.unique(np.linspace(0, len(indices) - 1, _CAMERA_FRAMES).astype(int))
-    for place, index in enumerate((indices[pick] for pick in picks), start=1):
-        row, axes = log.rows[index], figure.add_subplot(2, _CAMERA_FRAMES // 2, place)
-        axes.imshow(next(iter(log.samples[index].sensors.values()))[..., 2::-1])
+    sensors = len(log.samples[indices[0]].sensors)
+    moments, columns = (
+        (_CAMERA_FRAMES, _CAMERA_FRAMES // 2) if sensors == 1 else (_MOMENTS, sensors)
+    )
+    figure, place = new_figure(10, 2.7 if sensors == 1 else 6), 0
+    for pick in np.unique(np.linspace(0, len(indices) - 1, moments).astype(int)):
+        row = log.rows[indices[pick]]
         seconds = row.stamp_s - log.rows[0].stamp_s
-        title = f"{seconds:.1f} s, {row.speed_mps:.1f} m/s, steer {row.command.steer:+.2f}"
-        axes.set_title(title, fontsize=9)
-        axes.set_axis_off()
+        moment = f"{seconds:.1f} s, {row.speed_mps:.1f} m/s, steer {row.command.steer:+.2f}"
+        for number, (name, reading) in enumerate(log.samples[indices[pick]].sensors.items()):
+            axes = figure.add_subplot(moments * sensors // columns, columns, place := place + 1)
+            if reading.ndim == 3:
+                axes.imshow(reading[..., 2::-1])
+            else:
+                _from_above(axes, reading)
+            lines = [moment] * (number == 0) + [name] * (sensors > 1)
+            axes.set_title("\n".join(lines), fontsize=9)
+            axes.set_axis_off()
     return figure
+
+
+def _from_above(axes: Axes, points: Array) -> None:
+    """The highest point in each cell, with the car as a mark that points up."""
+    (back, front), (right, left) = _AHEAD_M, _LEFT_M
+    heights = np.full((round((front - back) / _CELL_M), round((left - right) / _CELL_M)), np.nan)
+    cells = np.floor(((front, left) - points[:, :2]) / _CELL_M).astype(int)
+    inside = ((cells >= 0) & (cells < heights.shape)).all(axis=1)
+    np.fmax.at(heights, tuple(cells[inside].T), points[inside, 2])
+    axes.imshow(
+        heights, cmap="viridis_r", vmin=-0.3, vmax=_TALL_M, extent=(left, right, back, front)
+    )
+    axes.plot(0, 0, "^", color=_RED)

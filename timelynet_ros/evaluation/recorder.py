@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,8 @@ from timelynet_ros.evaluation.journal import Journal
 from timelynet_ros.evaluation.log import FrameRow, RunLog
 from timelynet_ros.evaluation.scoring import RouteScore
 from timelynet_ros.geometry import Array, Polyline, Pose
+
+_Reader = Callable[[], Mapping[str, Array]]
 
 _RECENT_IMAGES = 20
 _REPLAYED = 200  # As many messages as a latched topic gives a monitor that restarts.
@@ -36,10 +38,9 @@ class Recorder:
     until then too, because the overhead is measured over the whole run.
     """
 
-    def __init__(self, log: RunLog, sensor: str, journal: Journal, may_time_out: bool) -> None:
-        self.log, self._sensor, self._may_time_out = log, sensor, may_time_out
-        self._journal = journal
-        self._images: deque[tuple[float, Callable[[], Array]]] = deque(maxlen=_RECENT_IMAGES)
+    def __init__(self, log: RunLog, journal: Journal, may_time_out: bool) -> None:
+        self.log, self._journal, self._may_time_out = log, journal, may_time_out
+        self._images: deque[tuple[float, _Reader]] = deque(maxlen=_RECENT_IMAGES)
         self._untimed: deque[float] = deque()
         self._frame_stamps: deque[float] = deque(maxlen=_REPLAYED)
         self._gate_reports: deque[tuple[float, int]] = deque(maxlen=_REPLAYED)
@@ -65,9 +66,9 @@ class Recorder:
         if self.route and self.last:
             self._record("motion", motion.stamp_s, *motion.pose, motion.speed_mps)
 
-    def on_image(self, stamp_s: float, picture: Callable[[], Array]) -> None:
-        """`picture` is called only for the frames that are kept as samples."""
-        self._images.append((stamp_s, picture))
+    def on_image(self, stamp_s: float, read: _Reader) -> None:
+        """`read` gives every sensor's reading, and is called only for the frames that are kept."""
+        self._images.append((stamp_s, read))
         if self.last and stamp_s > self.last.stamp_s:
             self._untimed.append(stamp_s)
 
@@ -78,13 +79,13 @@ class Recorder:
         while self._untimed and not 0 < self._untimed[0] - row.stamp_s < _CLOCK_JUMP_S:
             skipped += self._untimed.popleft() != row.stamp_s
         self._journal.add("frame", row, age_ms, skipped)
-        picture = dict(self._images).get(row.stamp_s)
+        read = dict(self._images).get(row.stamp_s)
         sensors: dict[str, Array] = {}
         motion = Motion(row.stamp_s, Pose(0.0, 0.0, 0.0), row.speed_mps)
-        self._count(row, skipped, Observation(sensors, motion, guidance) if picture else None)
-        if picture and (index := len(self.log.rows) - 1) in self.log.samples:
+        self._count(row, skipped, Observation(sensors, motion, guidance) if read else None)
+        if read and (index := len(self.log.rows) - 1) in self.log.samples:
             with suppress(InputError):
-                sensors[self._sensor] = picture()
+                sensors.update(read())
             if not sensors:
                 del self.log.samples[index]
 

@@ -6,24 +6,25 @@ import math
 import statistics
 import time
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from timelynet_ros.driving.matcher import Matcher
 from timelynet_ros.driving.pipeline import Observation
-from timelynet_ros.driving.view import View
+from timelynet_ros.driving.view import View, first_mismatch
 from timelynet_ros.errors import InputError
 from timelynet_ros.evaluation import playback
 from timelynet_ros.evaluation.confidence import miss_interval
 from timelynet_ros.evaluation.footage import Footage, repeated
 from timelynet_ros.evaluation.load import competitors
-from timelynet_ros.evaluation.log import RunLog
+from timelynet_ros.evaluation.log import RunLog, affordable_samples
 from timelynet_ros.evaluation.notes import deadline_notes
 from timelynet_ros.evaluation.replay_report import Lead, late_frames_section, table_5, table_6
 from timelynet_ros.evaluation.session import Session, Setup
 from timelynet_ros.page import Section
 from timelynet_ros.realtime import collector_paused
 from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
-from timelynet_ros.sensors import FRONT_CAMERA
 
 _TYPICAL_FRAMES = 50
 _EXTREMES = ("largest", "smallest")
@@ -36,23 +37,26 @@ _clock = time.perf_counter
 class Replay:
     def __init__(self, setup: Setup, footage: Footage, repeat: int, load: int, fast: bool) -> None:
         self._setup, self._footage, self._repeat, self._load = setup, footage, repeat, load
-        self._view, self._real_time = None, False
+        self._sensors = setup.runtime.bundle.manifest.architecture.sensors
+        self._first, self._real_time = next(iter(self._sensors)), False
+        self._views: dict[str, View] = {}
         if isinstance(footage, BagDrive):
-            camera = setup.runtime.bundle.manifest.architecture.cameras[FRONT_CAMERA]
-            self._view, self._real_time = View(camera, footage.lens), not fast
+            self._views, self._real_time = footage.views(), not fast
+        self._refusals = Counter[str]()
         self._leads: dict[str, Lead] = {}
         self._image_faults: list[str] = []
-        self._mismatch: str | None = None
+        self._mismatch = ""
+        self._rewind()
 
         typical, image_ms = [], []
-        for frame in itertools.islice(footage.frames(), _TYPICAL_FRAMES):
+        for frame in itertools.islice(self._from_first_match(), _TYPICAL_FRAMES):
             started_s = time.thread_time()
             if observation := self._observe(frame):
                 image_ms.append(1e3 * (time.thread_time() - started_s))
                 typical.append(observation)
         if not typical:
-            raise InputError(self._image_faults[0])
-        self._image_faults.clear()
+            raise InputError(next(iter(self._image_faults), f"No frame is whole: {self._why()}"))
+        self._rewind()
         costs = setup.costs(typical)
         overhead_ms = costs.overhead_ms + statistics.median(image_ms)
         self._costs = dataclasses.replace(costs, overhead_ms=overhead_ms)
@@ -71,15 +75,19 @@ class Replay:
             notes.insert(1, f"Timing only: the commands mean nothing. {self._mismatch}")
         if faults := self._image_faults:
             notes.append(f"Images left out as unreadable: {len(faults):,}. {faults[0]}")
+        if refused := self._refusals.total():
+            notes.append(f"Frames refused: {refused:,}. The chief reason: {self._why()}")
         return notes
 
     def session(self, policy: str) -> Session:
-        return Session(self._setup, self._costs, policy, _clock)
+        session = Session(self._setup, self._costs, policy, _clock)
+        session.log.max_samples = affordable_samples(self._sensors)
+        return session
 
     def run(self, session: Session, progress: Callable[[float], None]) -> None:
         log, frames = session.log, self._repeat * self._footage.count
         lead = self._leads[log.policy] = Lead(array("f"), array("f"))
-        self._image_faults.clear()
+        self._rewind()
         try:
             with competitors(self._load), collector_paused():
                 for release in self._releases():
@@ -130,15 +138,34 @@ class Replay:
             )
 
     def _observe(self, frame: TimedFrame) -> Observation | None:
-        image = frame.image
-        if self._view:
-            try:
-                image = self._view.read(image)
-            except InputError as error:
-                self._image_faults.append(str(error))
-                return None
-            self._mismatch = self._mismatch or self._view.mismatch
-        return Observation({FRONT_CAMERA: image}, frame.motion, frame.guidance)
+        try:
+            image = self._views[self._first].read(frame.image) if self._views else frame.image
+        except InputError as error:
+            self._image_faults.append(str(error))
+            return None
+        try:
+            others = self._matcher.read(frame.others, frame.motion.speed_mps)
+        except InputError as error:
+            self._refusals[str(error)] += 1
+            return None
+        self._mismatch = self._mismatch or first_mismatch(self._views)
+        return Observation({self._first: image, **others}, frame.motion, frame.guidance)
+
+    def _from_first_match(self) -> Iterator[TimedFrame]:
+        """A recorder may hear one sensor long before another."""
+
+        def lacking(frame: TimedFrame) -> bool:
+            return any(match.fault for match in frame.others.values()) and not self._observe(frame)
+
+        return itertools.dropwhile(lacking, self._footage.frames())
+
+    def _why(self) -> str:
+        return "".join(f"{reason.rstrip('.')}." for reason, _ in self._refusals.most_common(1))
+
+    def _rewind(self) -> None:
+        self._matcher = Matcher(self._sensors, self._views)
+        self._image_faults.clear()
+        self._refusals.clear()
 
     def _run_sample(self, session: Session, log: RunLog) -> None:
         """Run frames from all over `log` again, each charged the time that its image took."""

@@ -100,8 +100,9 @@ def late_frames_section(log: RunLog, lead: Lead, costs: Costs) -> Section | None
     tally = "; ".join(f"{cause}, {count:,}" for cause, count in excesses.most_common())
     notes = [
         f"Late frames by their chief cause: {tally}.",
-        "The last five columns add up to the latency, in ms. Image is decoding and matching the "
-        "view. The rest is selection, preprocessing and control.",
+        "The last five columns add up to the latency, in ms. Waking includes any wait for other "
+        "sensors. Image is decoding them all and matching the view. The rest is selection, "
+        "preprocessing and control.",
     ]
     if excesses.total() > _LISTED_FRAMES:
         notes.append(f"The first {_LISTED_FRAMES:,} are listed. frames.csv has every frame.")

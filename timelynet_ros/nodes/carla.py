@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import Record, read_xml, xml_number
-from timelynet_ros.sensors import Camera
+from timelynet_ros.sensors import Camera, Sensor
 
 NAMESPACE = "/carla/ego_vehicle"
 CAMERA_PERIOD_S = 0.05
@@ -75,19 +75,15 @@ class Bridge(Record):
             "carla_waypoint_publisher": {**server, "role_name": role},
         }
 
-    def spawn_objects(self, role: str, sensors: Mapping[str, Camera]) -> dict[str, Any]:
+    def spawn_objects(self, role: str, sensors: Mapping[str, Sensor]) -> dict[str, Any]:
         """The content of `carla_spawn_objects`' definition file, in ROS axes and degrees."""
-        cameras = [
+        own = [
             {
-                "type": "sensor.camera.rgb",
                 "id": name,
-                "spawn_point": {"x": c.x_m, "y": c.y_m, "z": c.z_m, "yaw": c.yaw_deg},
-                "image_size_x": c.width,
-                "image_size_y": c.height,
-                "fov": c.fov_deg,
-                "sensor_tick": CAMERA_PERIOD_S,
+                "spawn_point": {"x": s.x_m, "y": s.y_m, "z": s.z_m, "yaw": s.yaw_deg},
+                **_blueprint(s),
             }
-            for name, c in sensors.items()
+            for name, s in sensors.items()
         ]
         others = [
             {"type": "sensor.pseudo.odom", "id": "odometry"},
@@ -95,11 +91,31 @@ class Bridge(Record):
             {"type": "sensor.other.collision", "id": "collision"},
             {"type": "sensor.other.lane_invasion", "id": "lane_invasion"},
         ]
-        car: dict[str, Any] = {"type": self.vehicle, "id": role, "sensors": [*cameras, *others]}
+        car: dict[str, Any] = {"type": self.vehicle, "id": role, "sensors": [*own, *others]}
         if self.spawn_point:
             numbers = map(float, self.spawn_point.split(","))
             car["spawn_point"] = dict(zip(_PLACE, numbers, strict=True))
         return {"objects": [car]}
+
+
+def _blueprint(sensor: Sensor) -> dict[str, Any]:
+    if isinstance(sensor, Camera):
+        return {
+            "type": "sensor.camera.rgb",
+            "image_size_x": sensor.width,
+            "image_size_y": sensor.height,
+            "fov": sensor.fov_deg,
+            "sensor_tick": CAMERA_PERIOD_S,
+        }
+    return {  # With no sensor_tick, every step brings the slice that was swept in it.
+        "type": "sensor.lidar.ray_cast",
+        "range": sensor.range_m,
+        "channels": sensor.channels,
+        "points_per_second": sensor.points_per_second,
+        "upper_fov": sensor.upper_deg,
+        "lower_fov": sensor.lower_deg,
+        "rotation_frequency": sensor.rotation_hz,
+    }
 
 
 class RouteStart(NamedTuple):

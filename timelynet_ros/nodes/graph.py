@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from timelynet_ros.driving.clearance import unrecorded_sensors
+from timelynet_ros.driving.sensor_topics import all_compressed
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.carla import NAMESPACE
@@ -110,6 +112,8 @@ def vehicle_graph(runtime: Runtime, given: Mapping[str, Any], actuate: bool) -> 
                 f"actuate:=true needs your vehicle's own figures. Give {', '.join(missing)} "
                 "(in m/s, metres, and radians at the wheels)."
             )
+        if unrecorded := unrecorded_sensors(runtime.bundle):
+            raise InputError(f"{runtime.bundle.label}: {unrecorded}. Leave out actuate:=true.")
         trained_on = runtime.bundle.manifest.trained_on
         if not (trained_on and trained_on.lens):
             raise InputError(
@@ -128,10 +132,13 @@ def replay_graph(runtime: Runtime, given: Mapping[str, Any]) -> Graph:
     settings = read_settings(PlayerSettings, given)
     if not settings.bag:
         raise InputError("Name a bag's folder or file with bag:=.")
-    with Bag(Path(settings.bag), bag_types.IMAGES) as bag:
-        camera = bag_topics.find_camera(bag, settings.bag_camera or None)
+    architecture = runtime.bundle.manifest.architecture
+    with Bag(Path(settings.bag), bag_types.DRIVING) as bag:
+        wishes = bag_topics.Wishes(*settings.topics)
+        found = bag_topics.find_sensors(bag, architecture.sensors, wishes)
     fixed = {"shadow": True, "use_sim_time": True, "lock_step": False}
-    compressed = camera.type == bag_types.COMPRESSED_IMAGE
+    kinds = (found[name].topic.type for name in architecture.cameras)
+    compressed = all_compressed(kind == bag_types.COMPRESSED_IMAGE for kind in kinds)
     return _graph(runtime, {**given, **fixed, "compressed": compressed}, "player")
 
 

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import yaml
 from ament_index_python.packages import get_package_share_path
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import (
@@ -20,9 +22,10 @@ from launch.actions import (
     Shutdown,
     UnsetEnvironmentVariable,
 )
-from launch.event_handlers import OnProcessIO
+from launch.event_handlers import OnProcessIO, OnShutdown
 from pydantic import Field
 
+from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.choice import open_runtime
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
@@ -31,6 +34,7 @@ from timelynet_ros.nodes.carla import NAMESPACE
 from timelynet_ros.nodes.graph import LAST_NODE, WIDER_DISCOVERY, Graph, localhost_only
 from timelynet_ros.nodes.parameter_file import read_parameter_file
 from timelynet_ros.nodes.restarts import DRIVE_IS_OVER, Restarts, finishes_graph
+from timelynet_ros.nodes.rviz_view import view_for
 from timelynet_ros.nodes.settings import (
     MonitorSettings,
     check_arguments,
@@ -85,7 +89,7 @@ class Request:
             raise InputError("remap takes rules of the form FROM:=TO, with spaces between them.")
         namespace = "/" + self.arguments.namespace.strip("/")
         graph = replace(graph, namespace=namespace, remaps=self.remaps | dict(rules))
-        viewer = [_rviz(graph)] if self.arguments.rviz else []
+        viewer = _rviz(graph) if self.arguments.rviz else []
         settings = read_settings(MonitorSettings, graph.parameters)
         out = Path(settings.out) if settings.out else None
         folder = results_folder(out, "drive", settings.overwrite, "overwrite:=true")
@@ -142,6 +146,14 @@ def shipped(name: str) -> Path:
     return Path(get_package_share_path("timelynet"), name)
 
 
+def temporary(text: str, suffix: str) -> tuple[str, Action]:
+    """The path of a file with this text, and the action that removes it when the launch ends."""
+    with tempfile.NamedTemporaryFile("w", suffix=suffix, delete=False) as file:
+        file.write(text)
+    removal = OnShutdown(on_shutdown=lambda *_: Path(file.name).unlink(missing_ok=True))
+    return file.name, RegisterEventHandler(removal)
+
+
 def _process(graph: Graph, node: str, restarts: Restarts, again: bool = False) -> Action:
     def on_exit(event: Any, context: LaunchContext) -> list[Action]:
         if context.is_shutdown:
@@ -170,9 +182,13 @@ def _fail(message: str) -> None:
     raise InputError(message)
 
 
-def _rviz(graph: Graph) -> Action:
+def _rviz(graph: Graph) -> list[Action]:
     if not shutil.which("rviz2"):
         raise InputError("RViz is not installed. Run: sudo apt install ros-$ROS_DISTRO-rviz2")
-    view = shipped("resource/timelynet.rviz")
+    sensors = load_bundle(graph.parameters["model"]).manifest.architecture.sensors
+    view, removal = temporary(
+        yaml.safe_dump(view_for(shipped("resource/timelynet.rviz"), sensors)), ".rviz"
+    )
     clock = f"use_sim_time:={str(bool(graph.parameters.get('use_sim_time'))).lower()}"
-    return ExecuteProcess(cmd=["rviz2", "-d", str(view), "--ros-args", *graph.names(), "-p", clock])
+    command = ["rviz2", "-d", view, "--ros-args", *graph.names(), "-p", clock]
+    return [removal, ExecuteProcess(cmd=command)]

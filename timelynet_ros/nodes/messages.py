@@ -39,6 +39,12 @@ def write_pose(message: Any, pose: Pose) -> None:
     message.orientation.z, message.orientation.w = math.sin(pose.yaw / 2), math.cos(pose.yaw / 2)
 
 
+def write_transform(transform: Any, pose: Pose, z_m: float) -> None:
+    place = transform.translation
+    place.x, place.y, place.z = float(pose.x), float(pose.y), float(z_m)
+    transform.rotation.z, transform.rotation.w = math.sin(pose.yaw / 2), math.cos(pose.yaw / 2)
+
+
 def write_motion(odometry: Any, motion: Motion) -> None:
     write_pose(odometry.pose.pose, motion.pose)
     twist = odometry.twist.twist

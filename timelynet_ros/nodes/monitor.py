@@ -18,20 +18,22 @@ from timelynet_ros.driving.inputs import MotionCheck
 from timelynet_ros.driving.readings import read_motion
 from timelynet_ros.driving.route import Guidance, Turn
 from timelynet_ros.driving.route_feed import RouteFeed
+from timelynet_ros.driving.trail import Trail
 from timelynet_ros.engine.choice import open_runtime
 from timelynet_ros.errors import InputError
 from timelynet_ros.evaluation.journal import Journal
-from timelynet_ros.evaluation.log import FrameRow, RunLog
+from timelynet_ros.evaluation.log import FrameRow, RunLog, affordable_samples
 from timelynet_ros.evaluation.metrics import summarise
 from timelynet_ros.evaluation.notes import EMBEDDED, deadline_notes
 from timelynet_ros.evaluation.quality import run_quality
 from timelynet_ros.evaluation.recorder import Recorder
 from timelynet_ros.evaluation.report import write_report
+from timelynet_ros.geometry import Array
 from timelynet_ros.nodes.base import TimelyNode
-from timelynet_ros.nodes.camera import CameraFeed
 from timelynet_ros.nodes.diagnostics import Diagnostics
 from timelynet_ros.nodes.plan_view import PlanView
 from timelynet_ros.nodes.restarts import DRIVE_IS_OVER
+from timelynet_ros.nodes.sensor_feed import SensorFeed
 from timelynet_ros.nodes.settings import MonitorSettings
 from timelynet_ros.page import JOURNAL, results_folder
 from timelynet_ros.selection.policies import POLICIES
@@ -51,18 +53,20 @@ class MonitorNode(TimelyNode[MonitorSettings]):
         self._runtime = runtime = open_runtime(settings.model, settings.backend)
         costs = runtime.costs(settings.overhead_ms)
         self.get_logger().info(" ".join([f"{runtime.label}.", *deadline_notes(settings, costs)]))
-        self._camera, self._routes = CameraFeed(self, runtime.bundle), RouteFeed()
+        self._feed, self._routes = SensorFeed(self, runtime.bundle), RouteFeed()
         self._journal = Journal(self._folder / JOURNAL, settings.resume)
-        log = RunLog(settings.policy, costs.largest_ms)
-        self._recorder = Recorder(log, self._camera.sensor, self._journal, settings.one_route)
+        samples = affordable_samples(runtime.bundle.manifest.architecture.sensors)
+        log = RunLog(settings.policy, costs.largest_ms, max_samples=samples)
+        self._recorder = Recorder(log, self._journal, settings.one_route)
         if settings.resume and self._recorder.last:
             self._recorder.note(self._recorder.last.stamp_s, "The monitor restarted after this")
 
     def start(self) -> None:
-        recorder, routes, sensor = self._recorder, self._routes, self._camera.sensor
+        recorder, routes, sensor = self._recorder, self._routes, self._feed.first
         self._motions, self._checked_s = MotionCheck(), self.running_s()
         self._diagnostics = Diagnostics(self, self._runtime, recorder, self._journal)
-        self._camera.listen()
+        self._trail = Trail()
+        self._feed.start()
         self.subscribe(topics.ROUTE, self._on_route)
         self.subscribe(topics.ROUTE_ORIGIN, lambda m: routes.on_origin(*messages.read_origin(m)))
         self.subscribe(topics.ODOMETRY, self._on_odometry)
@@ -82,18 +86,25 @@ class MonitorNode(TimelyNode[MonitorSettings]):
     def _on_odometry(self, message: Any) -> None:
         motion = read_motion(message)
         if not self._motions.fault(motion):
+            self._trail.add(motion)
             with suppress(InputError):  # perception_control says what is wrong with the route.
                 _, pose = self._routes.locate(motion, messages.frame(message))
                 self._recorder.on_motion(motion._replace(pose=pose))
 
     def _on_image(self, image: Any) -> None:
-        self._recorder.on_image(messages.stamp_s(image), partial(self._picture, image))
+        self._recorder.on_image(messages.stamp_s(image), partial(self._read, image))
 
-    def _picture(self, image: Any) -> Any:
-        picture = self._camera.view.read(image)
-        if self._camera.view.mismatch:
-            self._camera.listen()
-        return picture
+    def _read(self, image: Any) -> dict[str, Array]:
+        feed, trail, stamp_s = self._feed, self._trail, messages.stamp_s(image)
+        readings = {feed.first: feed.views[feed.first].read(image)}
+        if feed.matcher.names:
+            if not trail.motions:
+                raise InputError("there is no odometry")
+            feed.gather(stamp_s)
+            matches = feed.matcher.match(stamp_s, trail.pose_at)
+            readings |= feed.matcher.read(matches, trail.at(stamp_s).speed_mps)
+        feed.recalibrate()
+        return readings
 
     def _on_timing(self, timing: Any) -> None:
         stamp_s = messages.stamp_s(timing)
@@ -171,7 +182,7 @@ class MonitorNode(TimelyNode[MonitorSettings]):
             for route in log.routes:
                 route.road_outlines = roads.road_outlines(route.path.points)
         driver = Driver(runtime, settings.driving, time.monotonic)
-        quality = None if self._camera.view.mismatch else run_quality(log, driver, runtime.bundle)
+        quality = None if self._feed.mismatch else run_quality(log, driver, runtime.bundle)
         runs = [summarise(log, quality)]
         if settings.one_route and log.routes:
             timed_out = settings.seconds and self._recorder.driven_s >= settings.seconds
@@ -204,8 +215,8 @@ class MonitorNode(TimelyNode[MonitorSettings]):
             )
         else:
             notes.append(f"No frame was driven: {recorder.gate_reason.rstrip('.')}.")
-        if recorder.ages_ms and self._camera.view.mismatch:
-            notes.append(f"Timing only. {self._camera.view.mismatch}")
+        if recorder.ages_ms and self._feed.mismatch:
+            notes.append(f"Timing only. {self._feed.mismatch}")
         notes += ["Shadow mode: the network's commands moved nothing."] * settings.shadow
         if settings.town_seed >= 0:
             notes.append(f"Town {settings.town_seed}. {EMBEDDED}")

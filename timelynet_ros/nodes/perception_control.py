@@ -1,4 +1,4 @@
-"""The newest camera frame and Subnet in; Control and Timing out."""
+"""The newest camera frame, the other sensors and Subnet in; Control and Timing out."""
 
 import time
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from timelynet_ros.driving.clearance import why_barred
 from timelynet_ros.driving.driver import Driver
 from timelynet_ros.driving.lock_step import Backlog
+from timelynet_ros.driving.matcher import WAIT_S
 from timelynet_ros.driving.observer import ChoiceFeed, Observer
 from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.driving.readings import read_motion
@@ -13,11 +14,12 @@ from timelynet_ros.engine.choice import open_runtime
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes import interfaces, messages, topics
 from timelynet_ros.nodes.base import TimelyNode
-from timelynet_ros.nodes.camera import CameraFeed
+from timelynet_ros.nodes.sensor_feed import SensorFeed
 from timelynet_ros.nodes.settings import PerceptionSettings
 from timelynet_ros.selection.policy import Choice
 
 _START_UP_S = 10.0  # Until then, a missing input only means that another node is still loading.
+_LOCK_STEP_WAIT_S = 0.5  # The world stands meanwhile, and the gate holds its tick for longer.
 
 
 class PerceptionControlNode(TimelyNode[PerceptionSettings]):
@@ -29,7 +31,7 @@ class PerceptionControlNode(TimelyNode[PerceptionSettings]):
 
     def load(self) -> None:
         runtime = open_runtime(self.settings.model, self.settings.backend)
-        self._bundle, self._camera = runtime.bundle, CameraFeed(self, runtime.bundle)
+        self._bundle, self._feed = runtime.bundle, SensorFeed(self, runtime.bundle, True)
         self._driver = Driver(runtime, self.settings.driving, time.monotonic)
         self._driver.warm_up()
         self.get_logger().info(f"Ready: {runtime.label}.")
@@ -38,15 +40,16 @@ class PerceptionControlNode(TimelyNode[PerceptionSettings]):
         del self._driver
 
     def start(self) -> None:
-        sensor = self._camera.sensor
-        self._observer, self._backlog = Observer(sensor), Backlog()
+        self._feed.start()
+        sensor = self._feed.first
+        self._observer, self._backlog = Observer(sensor, self._feed.matcher), Backlog()
+        self._wait_s = _LOCK_STEP_WAIT_S if self.settings.lock_step else WAIT_S
         self._choices = ChoiceFeed(self._bundle.space, self.settings)
         self._control, self._timing = interfaces.Control(), interfaces.Timing()
         self._controls = self.publisher(topics.CONTROL)
         self._timings = self.publisher(topics.TIMING)
         # The executor serves waiting messages in this order, so a frame finds the others fresh.
         routes = self._observer.routes
-        self._camera.listen()
         self.subscribe(topics.ROUTE, self._on_route)
         self.subscribe(topics.ROUTE_ORIGIN, lambda m: routes.on_origin(*messages.read_origin(m)))
         self.subscribe(topics.ODOMETRY, self._on_odometry)
@@ -78,8 +81,10 @@ class PerceptionControlNode(TimelyNode[PerceptionSettings]):
         if waited_s is None:
             self._refuse(image, "the network is busy with an earlier frame")
             return
+        feed = self._feed
+        feed.gather(stamp_s, until_s=taken_s + self._wait_s)
         try:
-            observation = self._observer.observe(stamp_s, self._camera.view.read(image))
+            observation = self._observer.observe(stamp_s, feed.views[feed.first].read(image))
             choice = self._choices.choice(observation.motion)
             refusal = self._clearance()
         except InputError as error:
@@ -109,10 +114,9 @@ class PerceptionControlNode(TimelyNode[PerceptionSettings]):
 
     def _clearance(self) -> str:
         """In shadow mode a frame that may not be driven is still timed."""
-        camera = self._camera
-        if camera.view.mismatch:
-            camera.listen()
-        barred = why_barred(self._bundle, camera.view, camera.lens, self.settings.is_vehicle)
+        feed, on_vehicle = self._feed, self.settings.is_vehicle
+        feed.recalibrate()
+        barred = why_barred(self._bundle, feed.views, feed.lenses[feed.first], on_vehicle)
         if barred and not self.settings.shadow:
             raise InputError(barred)
         return barred

@@ -1,22 +1,28 @@
 """Plays a bag's drive on the graph's topics, at its own pace and on its own clock."""
 
 import array
+import itertools
 import math
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from timelynet_ros.nodes import messages, topics  # isort: skip  # Before any of ROS.
 
+from sensor_msgs.msg import PointField
+
+from timelynet_ros.driving.matcher import Matcher
 from timelynet_ros.driving.readings import read_path
 from timelynet_ros.driving.vehicle import Motion
+from timelynet_ros.engine.bundle import load_bundle
+from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Polyline
 from timelynet_ros.nodes.base import TimelyNode
 from timelynet_ros.nodes.settings import PlayerSettings
 from timelynet_ros.recordings import bag_topics, bag_types
 from timelynet_ros.recordings.bag import Bag
-from timelynet_ros.recordings.bag_drive import BagDrive
-from timelynet_ros.sensors import FRONT_CAMERA
+from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
 
 _TICK_S, _ODOMETRY_PERIOD_S = 0.005, 0.025
 _LEAD_S = 1.0  # Odometry runs for this long before the first frame, and a gap is cut to it.
@@ -36,25 +42,33 @@ class PlayerNode(TimelyNode[PlayerSettings]):
             Bag(Path(self.settings.bag), bag_types.DRIVING)
         )
         wishes = bag_topics.Wishes(*self.settings.topics)
-        self._drive = drive = BagDrive(self._bag, wishes)
+        self._sensors = load_bundle(self.settings.model).manifest.architecture.sensors
+        self._drive = drive = BagDrive(self._bag, wishes, self._sensors)
         for note in drive.notes:
             self.get_logger().info(note)
         route, _ = bag_topics.find_route(self._bag, drive.track.frame, wishes.route)
         self._paths = self._bag.messages([route] if route else [])
         self._next_path, self._routed = next(self._paths, None), False
-        camera = bag_topics.find_camera(self._bag, wishes.camera)
-        self._compressed = camera.type == bag_types.COMPRESSED_IMAGE
+        self._first, camera = next(iter(drive.topics.items()))
         self._first_ns = next(self._bag.messages([camera])).recorded_ns
-        self._frames, self._stretch = drive.placed_frames(), -1
+        self._frames, self._stretch = self._from_first_whole_frame(), -1
         self._time_s = -math.inf  # On the track's clock.
 
     def start(self) -> None:
-        self._image_topic = topics.image(FRONT_CAMERA, compressed=self._compressed)
-        self._images = self.publisher(self._image_topic)
-        self._infos = self.publisher(topics.camera_info(FRONT_CAMERA))
+        self._topics = {}
+        for name, sensor in self._sensors.items():
+            compressed = self._drive.topics[name].type == bag_types.COMPRESSED_IMAGE
+            self._topics[name] = topics.sensor(name, sensor, compressed=compressed)
+        self._outlets = {name: self.publisher(topic) for name, topic in self._topics.items()}
+        self._images = self._outlets[self._first]
+        self._infos = [
+            (self.publisher(topics.camera_info(name)), messages.to_camera_info(lens))
+            for name, lens in self._drive.lenses.items()
+            if lens
+        ]
+        self._sent_others: set[tuple[str, float]] = set()
         self._odometries, self._routes = map(self.publisher, (topics.ODOMETRY, topics.ROUTE))
         self._clocks = self.publisher(topics.CLOCK)
-        self._info = messages.to_camera_info(self._drive.lens) if self._drive.lens else None
         self._ticked_s: float | None = None
         self._sent_s, self._announced, self._ends_s = -math.inf, False, math.inf
         self._leading_in, self._offered_s, self._offers = True, -math.inf, 0
@@ -63,7 +77,7 @@ class PlayerNode(TimelyNode[PlayerSettings]):
         self.every(_TICK_S, self._tick)
 
     def _tick(self) -> None:
-        """A frame's own odometry goes out one tick before it, so the frame finds it there."""
+        """A frame's odometry and other sensors go out one tick before it, so it finds them."""
         now_s = time.monotonic()
         if self._ends_s < math.inf:
             self.finished = now_s > self._ends_s
@@ -84,10 +98,24 @@ class PlayerNode(TimelyNode[PlayerSettings]):
             self._announced = early_s <= _TICK_S
             if self._announced:
                 self._publish_odometry(self._frame.motion)
+                self._publish_others()
             elif self._time_s - self._sent_s >= _ODOMETRY_PERIOD_S and early_s > 2 * _TICK_S:
                 found, stamp_s = self._drive.track.at(self._time_s), self._stamp_s - early_s
                 motion = found[0]._replace(stamp_s=stamp_s) if found else self._frame.motion
                 self._publish_odometry(motion.at(stamp_s))
+
+    def _from_first_whole_frame(self) -> Iterator[tuple[TimedFrame, float, int]]:
+        """The first frame is offered until it is driven, so it must be one that can be."""
+        frames, reason = self._drive.placed_frames(), ""
+        matcher = Matcher(self._sensors, self._drive.views())
+        for placed in frames:
+            try:
+                matcher.read(placed[0].others, placed[0].motion.speed_mps)
+            except InputError as error:
+                reason = str(error).rstrip(".")
+            else:
+                return itertools.chain([placed], frames)
+        raise InputError(f"No frame of {self._bag.path} is whole: {reason}.")
 
     def _on_timing(self, _: Any) -> None:
         self._leading_in = False
@@ -101,6 +129,8 @@ class PlayerNode(TimelyNode[PlayerSettings]):
             self._stamp_s += _NEWER_S
             self._image.header.stamp, self._announced = messages.to_stamp(self._stamp_s), True
             self._publish_odometry(self._frame.motion.at(self._stamp_s))
+            self._sent_others.clear()
+            self._publish_others()
 
     def _graph_is_listening(self) -> bool:
         """Each node publishes one of these, and two of them read the camera."""
@@ -117,7 +147,7 @@ class PlayerNode(TimelyNode[PlayerSettings]):
         self._stamp_s = self._frame.motion.stamp_s
         if not abs(self._frame_s - self._time_s) <= _LEAD_S:
             self._time_s = self._sent_s = self._frame_s - min(_LEAD_S, max(self._stamp_s, 0.0))
-        self._image = _to_ros(self._frame.image, self._image_topic.type)
+        self._image = _to_ros(self._frame.image, self._topics[self._first].type)
         self._image.header.stamp = messages.to_stamp(self._stamp_s)
         recorded_ns, newest = self._first_ns + self._frame.recorded_s * 1e9, None
         while self._next_path and self._next_path.recorded_ns <= recorded_ns:
@@ -141,13 +171,31 @@ class PlayerNode(TimelyNode[PlayerSettings]):
         messages.write_motion(odometry, motion)
         self._clocks.publish(topics.CLOCK.type(clock=odometry.header.stamp))
         self._odometries.publish(odometry)
-        if self._info:
-            self._infos.publish(self._info)
+        for publisher, info in self._infos:
+            publisher.publish(info)
+
+    def _publish_others(self) -> None:
+        """Those of the frame's messages that the one before did not have, oldest first."""
+        sent, self._sent_others = self._sent_others, set()
+        for name, match in self._frame.others.items():
+            for piece in reversed(match.pieces):
+                self._sent_others.add((name, piece.stamp_s))
+                if (name, piece.stamp_s) not in sent:
+                    message = _to_ros(piece.message, self._topics[name].type)
+                    stamp_s = self._frame.motion.stamp_s + piece.stamp_s - self._frame_s
+                    message.header.stamp = messages.to_stamp(stamp_s)
+                    message.header.frame_id = piece.message.header.frame_id
+                    self._outlets[name].publish(message)
 
 
-def _to_ros(image: Any, kind: Any) -> Any:
+def _to_ros(recorded: Any, kind: Any) -> Any:
+    """An image, a cloud or a cloud's field, without its header."""
     message = kind()
-    for name in kind.get_fields_and_field_types().keys() - {"header", "data"}:
-        setattr(message, name, getattr(image, name))
-    message.data = array.array("B", image.data.tobytes())
+    for name in kind.get_fields_and_field_types().keys() - {"header"}:
+        value = getattr(recorded, name)
+        if name == "data":
+            value = array.array("B", value.tobytes())
+        elif name == "fields":
+            value = [_to_ros(field, PointField) for field in value]
+        setattr(message, name, value)
     return message

@@ -5,6 +5,7 @@ It creates no publisher: one on the actuators' topic would count as a rival to t
 
 import os
 import time
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -15,11 +16,15 @@ from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSCompatibility, qos_check_compatible, qos_profile_sensor_data
 from rclpy.utilities import get_rmw_implementation_identifier
+from sensor_msgs.msg import PointCloud2
 
 from timelynet_ros.doctor.findings import Finding, Level
 from timelynet_ros.doctor.topics import Peer, Sighting
+from timelynet_ros.driving.clouds import read_cloud
+from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.graph import Graph
 from timelynet_ros.nodes.settings import PerceptionSettings, read_settings
+from timelynet_ros.sensors import Camera, Sensor
 
 _LISTENERS = ("recorder", "rosbag2_recorder", "_ros2cli", "foxglove_bridge")  # They move no car.
 _LOOK_S = 0.2
@@ -27,7 +32,7 @@ _ENDLESS = Duration(seconds=2**31 - 1)
 
 
 class Probe:
-    def __init__(self, graph: Graph, sensors: list[str]) -> None:
+    def __init__(self, graph: Graph, sensors: Mapping[str, Sensor]) -> None:
         settings = read_settings(PerceptionSettings, graph.parameters)
         outputs = [] if settings.shadow else [topics.command(settings.output)]
         self._context = rclpy.Context()
@@ -44,10 +49,11 @@ class Probe:
         self._node.create_subscription(
             topics.CLOCK.type, topics.CLOCK.name, self._on_clock, qos_profile_sensor_data
         )
-        for sensor in sensors:
-            self._listen(topics.image(sensor, compressed=settings.compressed), timed=True)
-            needed = settings.is_vehicle and not settings.shadow
-            self._listen(topics.camera_info(sensor), Level.FAULT if needed else Level.WARNING)
+        needed = settings.is_vehicle and not settings.shadow
+        for name, sensor in sensors.items():
+            self._listen(topics.sensor(name, sensor, compressed=settings.compressed), timed=True)
+            if isinstance(sensor, Camera):
+                self._listen(topics.camera_info(name), Level.FAULT if needed else Level.WARNING)
         self._listen(topics.ODOMETRY, timed=True)
         self._listen(topics.ROUTE)
         for topic in outputs:
@@ -103,6 +109,12 @@ class Probe:
         if timed:
             now_s = time.time() if self._clock_s is None else self._clock_s
             seen.age_s = now_s - messages.stamp_s(message)
+        if isinstance(message, PointCloud2):
+            try:
+                read_cloud(message)
+                seen.unreadable = ""
+            except InputError as error:
+                seen.unreadable = str(error)
 
     def _peers(self, topic: topics.Topic, seen: Sighting) -> list[Peer]:
         if seen.output:

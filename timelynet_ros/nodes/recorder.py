@@ -31,7 +31,7 @@ class RecorderNode(TimelyNode[RecorderSettings]):
         files = (get_package_share_path("timelynet") / "msg").glob("*.msg")
         definitions = {f"timelynet/msg/{file.stem}": file.read_text() for file in files}
         self._writer, self._failed = BagWriter(self._folder, definitions), False
-        self._sensors = load_bundle(self.settings.model).manifest.architecture.sensors
+        self._architecture = load_bundle(self.settings.model).manifest.architecture
 
     def unload(self) -> None:
         with suppress(OSError) if self._failed else nullcontext():
@@ -39,9 +39,10 @@ class RecorderNode(TimelyNode[RecorderSettings]):
 
     def start(self) -> None:
         recorded = [topics.ROUTE, topics.ODOMETRY, topics.TIMING, topics.GATE_STATE]
-        for sensor in self._sensors:
-            image = topics.image(sensor, compressed=self.settings.compressed)
-            recorded += [topics.camera_info(sensor), image]
+        recorded += map(topics.camera_info, self._architecture.cameras)
+        # Messages that wait are written in this order, so a frame comes after its other sensors.
+        for name, sensor in reversed(self._architecture.sensors.items()):
+            recorded.append(topics.sensor(name, sensor, compressed=self.settings.compressed))
         for topic in recorded:
             latched = topic.subscribed.durability == DurabilityPolicy.TRANSIENT_LOCAL
             kind = f"{topic.type.__module__.partition('.')[0]}/msg/{topic.type.__name__}"

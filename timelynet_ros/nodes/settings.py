@@ -66,7 +66,7 @@ class Platform(_Stepping):
 
 
 class CameraSettings(Record):
-    compressed: bool = Field(False, description="The camera sends sensor_msgs/CompressedImage.")
+    compressed: bool = Field(False, description="The cameras send sensor_msgs/CompressedImage.")
 
 
 class _Town(Record):
@@ -165,17 +165,18 @@ class RecorderSettings(_Model, CameraSettings):
     record: str = Field("", description="A new folder for a bag of the drive. Empty: no bag.")
 
 
-class PlayerSettings(Placement, _BagSpeed):
+class PlayerSettings(_Model, _BagSpeed):
     bag: str = Field("", description="The bag to play.")
     bag_camera: str = Field("", description="Its camera's topic, where it has several.")
     bag_camera_info: str = Field("", description="Its calibration's topic, likewise.")
     bag_route: str = Field("", description="Its route's topic, or `driven` for the path driven.")
+    bag_sensors: str = Field("", description="Other sensors' topics, as in 'lidar=/points'.")
 
     @property
-    def topics(self) -> list[str | None]:
+    def topics(self) -> list[Any]:
         """In the order of `Wishes`."""
         named = self.bag_camera, self.bag_camera_info, self.bag_speed, self.bag_route
-        return [name or None for name in named]
+        return [*(name or None for name in named), self.bag_sensors.split()]
 
 
 SETTINGS: dict[str, type[Placement]] = {

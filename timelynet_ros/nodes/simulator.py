@@ -1,26 +1,23 @@
 """The embedded simulator, on carla-ros-bridge's topics, in real time or in lock-step."""
 
-import array
 import time
 from typing import Any
 from xml.etree import ElementTree
 
 import cv2
-import numpy as np
 
 from timelynet_ros.nodes import interfaces, messages, topics  # isort: skip  # Before any of ROS.
 
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Image
 
 from timelynet_ros.driving.vehicle import FULL_BRAKE
-from timelynet_ros.driving.view import pinhole
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.files import validate
 from timelynet_ros.nodes.base import TimelyNode
 from timelynet_ros.nodes.carla import CAMERA_PERIOD_S
 from timelynet_ros.nodes.settings import SimulatorSettings
-from timelynet_ros.sensors import FRONT_CAMERA, Camera
+from timelynet_ros.nodes.sim_sensors import VEHICLE_FRAME, WORLD_FRAME, SimCamera, SimLidar
+from timelynet_ros.sensors import Camera, Sensor
 from timelynet_ros.sim.town import generate_opendrive
 from timelynet_ros.sim.trips import random_trip
 from timelynet_ros.sim.world import World
@@ -30,7 +27,6 @@ _TICK_S = CAMERA_PERIOD_S / _TICKS_PER_FRAME
 _MAX_STEP_S = 0.25  # After a longer stall the world pauses, instead of driving on unseen.
 _COMMAND_TIMEOUT_S = 1.0  # In lock-step, as the bridge's.
 _ROUTE_CHECK_S = 0.5
-_VEHICLE_FRAME = "ego_vehicle"
 
 
 class SimulatorNode(TimelyNode[SimulatorSettings]):
@@ -41,20 +37,12 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
 
     def load(self) -> None:
         cv2.setNumThreads(1)
-        settings, camera = self.settings, _camera(self.settings)
+        settings, self._sensors = self.settings, _sensors(self.settings)
         seed = max(settings.town_seed, 0)
-        self.world = World(
-            random_trip(seed, settings.route_m), {FRONT_CAMERA: camera}, settings.max_speed_mps
-        )
-        self._odometry = Odometry(child_frame_id=_VEHICLE_FRAME)
-        self._odometry.header.frame_id = "map"
-        width, height = camera.width, camera.height
-        self._image = Image(width=width, height=height, step=4 * width, encoding="bgra8")
-        self._image.header.frame_id = f"{_VEHICLE_FRAME}/{FRONT_CAMERA}"
-        self._image.data = array.array("B", bytes(4 * width * height))
-        self._pixels = np.frombuffer(self._image.data, np.uint8).reshape(height, width, 4)
-        self._info = messages.to_camera_info(pinhole(camera))
-        self._info.header = self._image.header
+        trip = random_trip(seed, settings.route_m)
+        self.world = World(trip, self._sensors, settings.max_speed_mps)
+        self._odometry = Odometry(child_frame_id=VEHICLE_FRAME)
+        self._odometry.header.frame_id = WORLD_FRAME
         opendrive = ElementTree.tostring(generate_opendrive(seed), encoding="unicode")
         self._world_info = interfaces.CarlaWorldInfo(map_name=f"Town{seed}", opendrive=opendrive)
         self._ticks = 0
@@ -66,8 +54,12 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
         settings = self.settings
         self.command, self._expert_may_start, self._awaited = FULL_BRAKE, False, False
         self._odometries = self.publisher(topics.ODOMETRY)
-        self._images = self.publisher(topics.image(FRONT_CAMERA))
-        self._infos = self.publisher(topics.camera_info(FRONT_CAMERA))
+        self._devices: list[SimCamera | SimLidar] = [
+            SimCamera(name, sensor, self.world, self.publisher)
+            if isinstance(sensor, Camera)
+            else SimLidar(name, sensor, self.world, self.publisher)
+            for name, sensor in self._sensors.items()
+        ]
         self._collisions = self.publisher(topics.COLLISION)
         clocked = settings.publish_clock or settings.lock_step
         self._clocks = self.publisher(topics.CLOCK) if clocked else None
@@ -92,7 +84,7 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
         return self.get_clock().now().to_msg()
 
     def publish_route(self) -> None:
-        self.routes.publish(messages.to_path(self.world.path, "map", self.stamp()))
+        self.routes.publish(messages.to_path(self.world.path, WORLD_FRAME, self.stamp()))
 
     def on_command(self, message: Any) -> None:
         if not self.settings.lock_step:
@@ -105,7 +97,7 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
     def tick(self) -> None:
         """Latency counts from the image's stamp, so nothing may come between stamp and sending.
 
-        The image is therefore drawn ahead, and sent on a tick when no other node is being woken.
+        Sensors are therefore drawn ahead, and sent on a tick when no other node is being woken.
         """
         self._ticks += 1
         phase = self._ticks % _TICKS_PER_FRAME
@@ -117,9 +109,11 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
         elif phase:
             self._draw(ahead_s=(_TICKS_PER_FRAME - phase) * _TICK_S)
         else:
-            self._image.header.stamp = self.stamp()
-            self._images.publish(self._image)
-            self._infos.publish(self._info)
+            stamp = self.stamp()
+            for device in reversed(self._devices):  # The frame then finds the others there.
+                device.send(stamp)
+            for device in self._devices:
+                device.describe(stamp)
 
     def _step(self) -> None:
         """Lock-step, at most as fast as real time. Like the bridge, it waits only so long."""
@@ -132,9 +126,9 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
         self._publish_odometry()
         if self._ticks % round(CAMERA_PERIOD_S / step_s) == 0:
             self._draw(ahead_s=0.0)
-            self._image.header.stamp = self.stamp()
-            self._infos.publish(self._info)
-            self._images.publish(self._image)
+            for device in self._devices:
+                device.describe(self.stamp())
+                device.send(self.stamp())
 
     def _offer_route(self) -> None:
         name = self.resolve_topic_name(topics.ROUTE.name)
@@ -154,7 +148,8 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
             self._collisions.publish(event)
 
     def _draw(self, ahead_s: float) -> None:
-        cv2.cvtColor(self.world.read(FRONT_CAMERA, ahead_s), cv2.COLOR_BGR2BGRA, self._pixels)
+        for device in self._devices:
+            device.draw(ahead_s)
 
     def _publish_odometry(self) -> None:
         stamp = self._odometry.header.stamp = self.stamp()
@@ -165,11 +160,13 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
         self._odometries.publish(self._odometry)
 
 
-def _camera(settings: SimulatorSettings) -> Camera:
-    own = load_bundle(settings.model).manifest.architecture.sensors[FRONT_CAMERA]
+def _sensors(settings: SimulatorSettings) -> dict[str, Sensor]:
+    """The bundle's, with any changes to the first camera."""
+    sensors = load_bundle(settings.model).manifest.architecture.sensors
+    first, own = next(iter(sensors.items()))
     changes = {
         name.removeprefix("camera_"): value
         for name, value in settings
         if name.startswith("camera_") and value
     }
-    return validate(Camera, own.model_dump() | changes, "The simulator's camera")
+    return sensors | {first: validate(Camera, own.model_dump() | changes, "The simulator's camera")}

@@ -1,5 +1,6 @@
 """Every topic's name, type and QoS. Names are relative to the vehicle's namespace."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from timelynet_ros.nodes import interfaces  # isort: skip  # It explains a missing ROS.
@@ -9,8 +10,11 @@ from nav_msgs.msg import Odometry, Path
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import Bool
+
+from timelynet_ros.driving.sensor_topics import info_of
+from timelynet_ros.sensors import Lidar, Sensor
 
 # Whether a callback can learn when its message was sent and received. On Humble it cannot.
 TELLS_TRANSIT = hasattr(Subscription, "CallbackType")
@@ -30,6 +34,7 @@ def _latched(depth: int) -> QoSProfile:
 _RELIABLE = QoSProfile(depth=10)
 _NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _ANY = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)  # Matches any publisher.
+_SWEEPS = QoSProfile(depth=32, reliability=ReliabilityPolicy.BEST_EFFORT)  # Three turns, in slices.
 
 # As carla-ros-bridge and its waypoint publisher have them.
 ODOMETRY = Topic("odometry", Odometry, _RELIABLE, _NEWEST)
@@ -87,5 +92,26 @@ def image(sensor: str, depth: int = 1, compressed: bool = False) -> Topic:
     return Topic(f"{sensor}/image", CompressedImage if compressed else Image, _RELIABLE, subscribed)
 
 
+def cloud(sensor: str) -> Topic:
+    return Topic(sensor, PointCloud2, _RELIABLE, _SWEEPS)
+
+
+def sensor(name: str, kind: Sensor, depth: int = 1, compressed: bool = False) -> Topic:
+    """`depth` and `compressed` are for a camera."""
+    return cloud(name) if isinstance(kind, Lidar) else image(name, depth, compressed)
+
+
+def sensor_remaps(sensors: Mapping[str, Sensor], named: Mapping[str, str]) -> dict[str, str]:
+    """From the user's topics by name. Unless it is named, a calibration is beside its camera."""
+    remaps = {}
+    for name, kind in sensors.items():
+        if name in named:
+            remaps[sensor(name, kind).name] = named[name]
+            folder, slash, _ = named[name].removesuffix("/compressed").rpartition("/")
+            if not isinstance(kind, Lidar):
+                remaps[info_of(name)] = f"{folder}{slash}camera_info"
+    return remaps | {name: topic for name, topic in named.items() if name not in sensors}
+
+
 def camera_info(sensor: str) -> Topic:
-    return Topic(f"{sensor}/camera_info", CameraInfo, _RELIABLE, _NEWEST)
+    return Topic(info_of(sensor), CameraInfo, _RELIABLE, _NEWEST)

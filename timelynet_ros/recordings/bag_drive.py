@@ -1,20 +1,26 @@
-"""A bag as a drive: each camera frame, with the car's motion and guidance at that moment."""
+"""A bag as a drive: each camera frame, with the other sensors, motion and guidance of its time."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from timelynet_ros.driving.matcher import WAIT_S, Match, Matcher
 from timelynet_ros.driving.readings import nanoseconds, read_path, seconds
 from timelynet_ros.driving.route import Guidance, Route, Turn
 from timelynet_ros.driving.vehicle import Motion
-from timelynet_ros.driving.view import read_lens
+from timelynet_ros.driving.view import View, read_lens
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Polyline, Pose
 from timelynet_ros.recordings import bag_topics
 from timelynet_ros.recordings.bag import Bag, Message, printable
 from timelynet_ros.recordings.bag_track import MAX_GAP_S, Track
+from timelynet_ros.sensors import FRONT_CAMERA, Camera, Lens, Sensor
+
+ONE_CAMERA: Mapping[str, Sensor] = MappingProxyType({FRONT_CAMERA: Camera()})
 
 _STRAIGHT_ON = Guidance((30.0, 0.0), Turn.FOLLOW)
 
@@ -25,18 +31,24 @@ class TimedFrame(NamedTuple):
     motion: Motion
     acceleration_mps2: float
     guidance: Guidance
+    others: Mapping[str, Match] = MappingProxyType({})  # Stamped with times on the track.
+    wait_s: float = 0.0  # How long after the image they were complete.
 
 
 class BagDrive:
-    def __init__(self, bag: Bag, wishes: bag_topics.Wishes) -> None:
-        self._bag = bag
-        self._camera = camera = bag_topics.find_camera(bag, wishes.camera)
-        info = bag_topics.find_camera_info(bag, camera, wishes.camera_info)
+    def __init__(
+        self, bag: Bag, wishes: bag_topics.Wishes, sensors: Mapping[str, Sensor] = ONE_CAMERA
+    ) -> None:
+        self._bag, self._sensors = bag, sensors
+        sources = bag_topics.find_sensors(bag, sensors, wishes)
+        self.topics = {name: source.topic for name, source in sources.items()}
+        self._camera = camera = next(iter(self.topics.values()))
+        self._others = {topic: name for name, topic in self.topics.items() if topic != camera}
         self._speed = speed = bag_topics.find_speed(bag, wishes.speed)
-        self.track = Track(bag, speed, camera)
+        self.track = Track(bag, speed, *self.topics.values())
         self._route, self._passed_over = bag_topics.find_route(bag, self.track.frame, wishes.route)
-        calibration = bag.first(info) if info else None
-        self.lens = read_lens(calibration, "image_rect" in camera.name) if calibration else None
+        self.lenses = {name: _lens(bag, source) for name, source in sources.items()}
+        self.lens = next(iter(self.lenses.values()))
         self.count = bag.counts[camera]
         self._unusable = self._unrouted = 0
         if next(self.frames(), None) is None:
@@ -59,11 +71,16 @@ class BagDrive:
         return [
             f"Camera: {printable(self._camera.name)}, {self.count:,} frames. "
             f"Speed: {printable(self._speed.name)}. {route}",
+            *self._sensor_notes(),
             *self._passed_over,
             *self.track.notes,
             *self._bag.losses(),
             *(f"{what}: {count:,}." for what, count in counted if count),
         ]
+
+    def views(self) -> dict[str, View]:
+        cameras = ((name, s) for name, s in self._sensors.items() if isinstance(s, Camera))
+        return {name: View(camera, self.lenses[name]) for name, camera in cameras}
 
     def frames(self) -> Iterator[TimedFrame]:
         return (frame for frame, _, _ in self.placed_frames())
@@ -72,7 +89,13 @@ class BagDrive:
         """Each frame, with its time and its stretch on the track."""
         self._unusable = self._unrouted = 0
         planned, driven, first_ns = _PlannedGuide(), _DrivenGuide(self.track), None
-        for message in self._bag.messages(filter(None, (self._route, self._camera))):
+        matcher = Matcher(self._sensors, {})
+        wanted = filter(None, (self._route, *self._others, self._camera))
+        messages, held = self._bag.messages(wanted), deque[Message]()
+        while message := held.popleft() if held else next(messages, None):
+            if message.topic in self._others:
+                self._hear(matcher, message)
+                continue
             if message.topic == self._route:
                 planned.newest = message
                 continue
@@ -93,11 +116,50 @@ class BagDrive:
             first_ns = message.recorded_ns if first_ns is None else first_ns
             recorded_s = (message.recorded_ns - first_ns) / 1e9
             motion = motion._replace(stamp_s=stamp_s)
-            yield (
-                TimedFrame(recorded_s, image, motion, acceleration_mps2, guidance),
-                time_s,
-                stretch,
-            )
+            frame = TimedFrame(recorded_s, image, motion, acceleration_mps2, guidance)
+            if self._others:
+                wait_s = self._wait(matcher, time_s, message.recorded_ns, messages, held)
+                others = matcher.match(time_s, self.track.pose_at)
+                frame = frame._replace(others=others, wait_s=wait_s)
+            yield frame, time_s, stretch
+
+    def _hear(self, matcher: Matcher, message: Message) -> None:
+        if reading := message.decoded():
+            time_s = self.track.time_s(message.recorded_ns, nanoseconds(reading.header.stamp))
+            matcher.add(self._others[message.topic], time_s, reading)
+
+    def _wait(
+        self,
+        matcher: Matcher,
+        time_s: float,
+        since_ns: int,
+        messages: Iterator[Message],
+        held: deque[Message],
+    ) -> float:
+        """Read on while a node would wait, and return for how long. The rest goes into `held`."""
+        wait_s = 0.0
+        while matcher.awaits(time_s) and not (held and held[-1].topic == self._camera):
+            if (message := next(messages, None)) is None:
+                break
+            wait_s = (message.recorded_ns - since_ns) / 1e9
+            if message.topic in self._others and wait_s <= WAIT_S:
+                self._hear(matcher, message)
+            else:
+                held.append(message)
+            if wait_s > WAIT_S:
+                break
+        return min(wait_s, WAIT_S)
+
+    def _sensor_notes(self) -> list[str]:
+        if not self._others:
+            return []
+        listed = ", ".join(f"{name} on {printable(t.name)}" for t, name in self._others.items())
+        return [f"Other sensors, taken to be mounted as the model's are: {listed}."]
+
+
+def _lens(bag: Bag, source: bag_topics.Source) -> Lens | None:
+    info = bag.first(source.info) if source.info else None
+    return read_lens(info, "image_rect" in source.topic.name) if info else None
 
 
 class _PlannedGuide:

@@ -33,13 +33,14 @@ class Track:
     Times are seconds since the first reading, so that the clock's origin costs no precision.
     """
 
-    def __init__(self, bag: Bag, topic: Topic, camera: Topic) -> None:
+    def __init__(self, bag: Bag, topic: Topic, *sensors: Topic) -> None:
         self.notes: list[str] = []
         table, self._recorded_ns, self._stamp_ns = _read_table(bag, topic)
-        self.stamped = self._shares_clock(bag, camera, table[:, 0], table[:, 1])
+        self.stamped = all(self._shares_clock(bag, s, table[:, 0], table[:, 1]) for s in sensors)
         if not self.stamped:
+            which = "sensors" if len(sensors) > 1 else "camera"
             self.notes.append(
-                "The stamps of camera and speed are not on one steady clock, "
+                f"The stamps of {which} and speed are not on one steady clock, "
                 "so the times of recording stand in for them."
             )
         times = table[:, 1 if self.stamped else 0]
@@ -80,14 +81,15 @@ class Track:
 
         As in the live graph, the latest reading is carried forward.
         """
-        index = max(int(self._times.searchsorted(time_s, "right")) - 1, 0)
-        read_s = self._times.item(index)
-        if abs(time_s - read_s) > MAX_GAP_S:
+        motion = self._motion(index := self._index(time_s))
+        if abs(time_s - motion.stamp_s) > MAX_GAP_S:
             return None
-        pose = Pose(*self._poses[index].tolist())
-        motion = Motion(read_s, pose, self._speeds.item(index), self._yaw_rates.item(index))
         stretch = int(self._starts.searchsorted(index, "right")) - 1
         return motion.at(time_s), self._accelerations[index], stretch
+
+    def pose_at(self, time_s: float) -> Pose:
+        """The same, however far off the reading is."""
+        return self._motion(self._index(time_s)).at(time_s).pose
 
     def path(self, stretch: int) -> Polyline | None:
         """None if the car hardly moved."""
@@ -109,6 +111,13 @@ class Track:
             return None
         places = [np.interp(times_s, self._times[near], self._poses[near, k]) for k in (0, 1)]
         return np.column_stack(places)
+
+    def _index(self, time_s: float) -> int:
+        return max(int(self._times.searchsorted(time_s, "right")) - 1, 0)
+
+    def _motion(self, index: int) -> Motion:
+        rates = self._speeds.item(index), self._yaw_rates.item(index)
+        return Motion(self._times.item(index), Pose(*self._poses[index].tolist()), *rates)
 
     def _shares_clock(self, bag: Bag, camera: Topic, recorded_s: Array, stamps_s: Array) -> bool:
         """Drivers leave stamps at zero, stamp by a clock of their own, or restart it."""

@@ -10,7 +10,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 RAW_IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CAMERA_INFO, CLOUD = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/PointCloud2"
 ODOMETRY, PATH = "nav_msgs/msg/Odometry", "nav_msgs/msg/Path"
 VELOCITY_REPORTS = (
     "autoware_vehicle_msgs/msg/VelocityReport",
@@ -25,7 +25,7 @@ NUMBERS = ("std_msgs/msg/Float32", "std_msgs/msg/Float64")
 
 IMAGES = (RAW_IMAGE, COMPRESSED_IMAGE)
 SPEEDS = (ODOMETRY, *VELOCITY_REPORTS, *TWISTS, *NUMBERS)
-DRIVING = frozenset((*IMAGES, CAMERA_INFO, *SPEEDS, PATH))
+DRIVING = frozenset((*IMAGES, CAMERA_INFO, CLOUD, *SPEEDS, PATH))
 
 STORES = {"cdr": Stores.ROS2_JAZZY, "ros1": Stores.ROS1_NOETIC}  # By a topic's encoding.
 

@@ -1,8 +1,9 @@
 """The campaign's cases."""
 
+import array
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -13,13 +14,13 @@ from geometry_msgs.msg import PoseStamped
 from timelynet_ros.nodes.faults import faults, tampers
 from timelynet_ros.nodes.faults.faults import Fault
 from timelynet_ros.nodes.faults.wire import Tamper
-from timelynet_ros.sensors import FRONT_CAMERA
+from timelynet_ros.sensors import Lidar, Sensor
 
 # The car must stop, drive on, drive on the smallest subnet, or do either safely.
 Outcome = Literal["stops", "drives", "smallest", "safe"]
 Setting = Literal["default", "tapped choosers", "simulated time", "no priority"]
 
-_ODOMETRY, _CAMERA = topics.ODOMETRY.name, topics.image(FRONT_CAMERA).name
+_ODOMETRY = topics.ODOMETRY.name
 _CONTROL, _HEARTBEAT = topics.CONTROL.name, topics.HEARTBEAT.name
 _ORDER = (
     "watchdog",
@@ -41,10 +42,12 @@ class Case(NamedTuple):
     gate_lives: bool = True
 
 
-def cases() -> list[Case]:
+def cases(sensors: Mapping[str, Sensor]) -> list[Case]:
     """Losing the network or the gate is tried in both places, and the rest take turns."""
     both = [case._replace(curve=curve) for case in _lost_control() for curve in (False, True)]
-    rest = itertools.chain(_nodes(), _sensors(), _routes(), _own_topics(), _machine())
+    first, *others = sensors
+    further = (case for name in others for case in _other_sensor(name, sensors[name]))
+    rest = itertools.chain(_nodes(), _sensors(first), _routes(), _own_topics(), _machine(), further)
     return both + [case._replace(curve=index % 2 == 1) for index, case in enumerate(rest)]
 
 
@@ -75,8 +78,9 @@ def _nodes() -> Iterator[Case]:
         yield _without_gate(name, faults.restart_in_order(order))
 
 
-def _sensors() -> Iterator[Case]:
-    for name, topic in (("odometry", _ODOMETRY), ("camera", _CAMERA)):
+def _sensors(first: str) -> Iterator[Case]:
+    camera = topics.image(first).name
+    for name, topic in (("odometry", _ODOMETRY), ("camera", camera)):
         yield Case(f"delay {name} by 0.5 s", faults.delay(topic, 0.5), "stops", _source(topic))
         yield _tampered(f"reorder {name}", topic, tampers.reorder, "drives")
         yield _tampered(f"repeat {name}", topic, tampers.repeat, "stops")
@@ -91,12 +95,35 @@ def _sensors() -> Iterator[Case]:
     yield Case(
         "speed spikes", faults.sparing_the_deadline(faults.tamper(_ODOMETRY, spikes)), "drives"
     )
-    yield _tampered("drop camera", _CAMERA, tampers.drop)
-    yield _tampered("drop every other frame", _CAMERA, partial(tampers.drop, 2), "drives")
-    yield _changed("truncated image", _CAMERA, "data", lambda data: data[:1000])
-    yield _changed("unknown encoding", _CAMERA, "encoding", lambda _: "32FC1")
-    yield _tampered("image of the wrong size", _CAMERA, tampers.crop)
-    yield Case("restart without camera_info", faults.lose_calibration(), "stops")
+    yield _tampered("drop camera", camera, tampers.drop)
+    yield _tampered("drop every other frame", camera, partial(tampers.drop, 2), "drives")
+    yield _changed("truncated image", camera, "data", lambda data: data[:1000])
+    yield _changed("unknown encoding", camera, "encoding", lambda _: "32FC1")
+    yield _tampered("image of the wrong size", camera, tampers.crop)
+    yield Case("restart without camera_info", faults.lose_calibration(first), "stops")
+
+
+def _other_sensor(name: str, sensor: Sensor) -> Iterator[Case]:
+    topic = topics.sensor(name, sensor).name
+    stopping = [
+        _tampered(f"drop {name}", topic, tampers.drop),
+        Case(f"delay {name} by 0.5 s", faults.delay(topic, 0.5), "stops"),
+        _tampered(f"freeze {name}, with new stamps", topic, partial(tampers.repeat, True)),
+        _changed(f"truncate {name}", topic, "data", lambda data: data[:1000]),
+    ]
+    if isinstance(sensor, Lidar):
+        stopping += [
+            _changed(f"empty {name}", topic, "width", lambda _: 0),
+            _changed(f"NaN in all of {name}", topic, "data", _all_nan),
+        ]
+    else:
+        yield _tampered(f"drop every other {name}", topic, partial(tampers.drop, 2), "drives")
+    for case in stopping:
+        yield case._replace(fault=faults.blaming(name, case.fault))
+
+
+def _all_nan(data: Any) -> Any:
+    return array.array("B", b"\xff" * len(data))
 
 
 def _routes() -> Iterator[Case]:

@@ -23,7 +23,6 @@ from timelynet_ros.nodes.faults import tampers
 from timelynet_ros.nodes.faults.rig import Rig
 from timelynet_ros.nodes.faults.wire import Tamper
 from timelynet_ros.nodes.settings import Placement
-from timelynet_ros.sensors import FRONT_CAMERA
 
 Fault = Callable[[Rig], AbstractContextManager[None]]
 Details = ParamSpec("Details")
@@ -139,6 +138,13 @@ def tamper(rig: Rig, topic: str, make: Callable[[], Tamper]) -> Iterator[None]:
 
 
 @_fault
+def blaming(rig: Rig, sensor: str, fault: Fault) -> Iterator[None]:
+    with fault(rig):
+        yield
+        demand(rig.until(lambda: sensor in rig.reason, _NOTICE_S), f"did not name {sensor}")
+
+
+@_fault
 def sparing_the_deadline(rig: Rig, fault: Fault) -> Iterator[None]:
     with _sampled(rig, fault, topics.DEADLINE) as deadlines:
         yield
@@ -163,9 +169,9 @@ def _sampled(rig: Rig, fault: Fault, topic: topics.Topic) -> Iterator[list[Any]]
 
 
 @_fault
-def lose_calibration(rig: Rig) -> Iterator[None]:
+def lose_calibration(rig: Rig, camera: str) -> Iterator[None]:
     """CameraInfo is read at activation, so only a restart can miss it."""
-    with tamper(topics.camera_info(FRONT_CAMERA).name, tampers.drop)(rig):
+    with tamper(topics.camera_info(camera).name, tampers.drop)(rig):
         with kill("perception_control")(rig):
             yield
         stood_m = rig.progress_m
