@@ -114,7 +114,8 @@ def _figure(advice: Advice) -> "Figure":
         by_distance.step(distances, running, ".-", where="post")
     chosen_m = advice.recommended.control_distance_m
     by_distance.axvline(chosen_m, color="gray", linestyle="--", label="recommended")
-    by_latency.set(xlabel="Latency, ms", ylabel="Deviation bound, m", ylim=(0, None))
+    top_m = 1.1 * by_latency.get_ylim()[1]
+    by_latency.set(xlabel="Latency, ms", ylabel="Deviation bound, m", ylim=(0, top_m))
     by_distance.set(xlabel="Control distance, m")
     figure.legend(loc="outside upper center", ncols=6, frameon=False)
     return figure

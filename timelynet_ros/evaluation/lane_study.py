@@ -78,8 +78,8 @@ class LaneStudy:
                 )
         counts = ", ".join(f"{len(frames)} at {speed:g} m/s" for speed, frames in errors.items())
         self.notes += [
-            f"Errors are the {quantile:g} quantile over frames ({counts}) of {self._count} "
-            f"{self._trips.label}.",
+            f"The error limits cover {100 * quantile:g}% of the frames ({counts}) from "
+            f"{self._count} {self._trips.label}.",
             EMBEDDED,
         ]
         limits = {speed: np.quantile(frames, quantile, axis=0) for speed, frames in errors.items()}

@@ -57,6 +57,7 @@ def _front_figure(results: Sequence[Result]) -> Figure:
     if answer.budget is not None:
         axes.axvline(answer.budget, color="gray", linestyle="--", label="budget")
     axes.set(xlabel="Cost", ylabel=f"Diameter ({answer.metric})")
+    axes.locator_params(nbins=5)  # Ticks take most of the drawing time.
     axes.legend(loc="upper right")
     return figure
 
