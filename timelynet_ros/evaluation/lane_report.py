@@ -21,7 +21,7 @@ _CAVEATS = (
 _HARDLY = 0.15
 _SCOPE = (
     f"It is for the tracker controller, over {HORIZON_S:g} s from the centre of a straight lane. "
-    "Turns, lane changes and braking for hazards are not in it."
+    "Turns, lane changes, hazards and waiting for a camera slower than the network are not in it."
 )
 
 
