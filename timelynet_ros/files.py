@@ -64,8 +64,9 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_xml(path: Path, root: str, max_bytes: int = MAX_DOCUMENT_BYTES) -> ElementTree.Element:
+    content = read_bytes(path, max_bytes)
     try:
-        element = ElementTree.fromstring(read_bytes(path, max_bytes).lstrip())
+        element = ElementTree.fromstring(content.lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:  # The last two: encodings.
         raise InputError(f"{path} is not well-formed XML: {error}.") from None
     for child in element.iter():
