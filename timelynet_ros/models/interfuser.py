@@ -53,7 +53,7 @@ class Extension(nn.Module):
     """Short cuts past attention, which takes long to learn where to look.
 
     A cell's query starts from the LiDAR's features in that cell. The other queries start from a
-    summary of all the views, the target and the turn command.
+    summary of all the views, the target and the turn command, which also gives a first path.
     """
 
     def __init__(self, shape: InterFuserShape, view_tokens: int) -> None:
@@ -62,16 +62,21 @@ class Extension(nn.Module):
         self.cells = nn.Conv2d(shape.lidar_widths[0], width, 1)
         self.route = stack(STATE_SIZE + 3, _HIDDEN, _HIDDEN, last=nn.ReLU())
         sizes = view_tokens * width + _HIDDEN, _SUMMARY, _SUMMARY, _SUMMARY
-        self.summary = stack(*sizes, (1 + shape.waypoints) * width)
+        self.summary = stack(*sizes, last=nn.ReLU())
+        self.queries = nn.Linear(_SUMMARY, (1 + shape.waypoints) * width)
+        self.steps = nn.Linear(_SUMMARY, shape.waypoints * 2)
         self.light_m = nn.Linear(width, 1)
 
-    def forward(self, views: Tensor, lidar: Tensor, state: Tensor) -> Tensor:
+    def forward(self, views: Tensor, lidar: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """What is added to the queries, and to the waypoints."""
         target = state[:, 1:3]
         bearing = target / (target.square().sum(1, keepdim=True) + 1.0).sqrt()
         route = [target / _LENGTH_M, bearing, (target / 4).tanh(), state[:, 3:]]
         summary = self.summary(torch.cat([views.flatten(1), self.route(torch.cat(route, 1))], 1))
         cells = self.cells(lidar).flip(2).permute(0, 3, 2, 1).flatten(1, 2)
-        return torch.cat([cells, summary.reshape(int(cells.shape[0]), -1, self._width)], 1)
+        count = int(cells.shape[0])
+        queries = torch.cat([cells, self.queries(summary).reshape(count, -1, self._width)], 1)
+        return queries, self.steps(summary).reshape(count, -1, 2).cumsum(1)
 
 
 class InterFuserHeads(Heads):
@@ -121,7 +126,9 @@ class InterFuserHeads(Heads):
 
         x = self.queries.expand(int(state.shape[0]), -1, -1)
         if self.extension:
-            x = x + self.extension(torch.cat([v.flatten(1) for v in views], 1), lidar[0], state)
+            seen = torch.cat([view.flatten(1) for view in views], 1)
+            starts, first_path = self.extension(seen, lidar[0], state)
+            x = x + starts
         grid = sine_code(shape.grid.rows, shape.grid.columns, shape.width, x.device)
         places = torch.cat([grid, self.query_codes])
         for layer in self.decoder:
@@ -131,7 +138,7 @@ class InterFuserHeads(Heads):
         classes = [head(scene[:, 0]) for head in (self.junction, self.light, self.stop)]
         if self.extension:  # It is not told the speed, which in an expert's data betrays a hazard.
             light_m = self.extension.light_m(scene[:, 0]) * _LENGTH_M
-            waypoints = self._waypoints(path, state[:, 1:3] / _LENGTH_M) * shape.waypoint_step
+            waypoints = first_path + self._waypoints(path, state[:, 1:3] / _LENGTH_M)
             return [waypoints, self.density(cells), *classes, light_m]
         speed = (SPEED_SCALE_MPS * state[:, None, :1]).expand(-1, self._cells, _SPEED_COPIES)
         density = self.density(torch.cat([cells, speed], 2))
