@@ -21,7 +21,9 @@ Routes = Annotated[
 ]
 Length = Annotated[
     int | None,
-    Option(metavar="METRES", min=30, max=20_000, help="Each random route's length. Default: 500."),
+    Option(
+        metavar="METRES", min=30, max=20_000, help="A random route's least length. Default: 500."
+    ),
 ]
 Jobs = Annotated[
     int | None, Option(min=1, max=4096, help="Routes driven at once. Default: one for each core.")

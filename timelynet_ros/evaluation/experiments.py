@@ -113,9 +113,11 @@ class Laboratory:
         self._runs: dict[Point, dict[str, Any]] = {}
         for model in range(len(setups)):
             self._evaluation(Point("", "", model=model))  # Refuse what cannot drive, at once.
+        length = "" if trips.routes_file else f", at least {trips.route_m:g} m long"
         notes = [
             f"{setups[0].runtime.label}, with the {setups[0].driving.controller} controller.",
-            f"Routes for each bar: {count}, {trips.label}, without hazards as in the paper.",
+            f"Routes for each bar: {count}, {trips.label}{length}, "
+            "without hazards as in the paper.",
             f"Virtual time, in which the largest subnet takes {PAPER_LARGEST_MS:g} ms. {EMBEDDED}",
         ]
         self.summary: dict[str, Any] = {"notes": notes}
