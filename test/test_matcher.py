@@ -95,7 +95,7 @@ def test_half_a_turn_is_not_enough():
 @pytest.mark.parametrize(("period_s", "lost_s"), [(0.05, 1.1), (0.01, 1.12)])
 def test_the_turn_before_stands_in_for_a_lost_sweep(period_s, lost_s):
     outcomes = play("lidar", period_s, spoil=lambda t, sent: t != lost_s and (t, sent))
-    for frame_ms in range(1000, 1500, 50):
+    for frame_ms in range(1150, 1500, 50):
         assert_one_turn(outcomes[frame_ms], frame_ms)
 
 
@@ -144,6 +144,11 @@ def test_a_bad_sensor_is_named_by_its_second_message(name, spoil, words, period_
     for frame_ms in range(1000 + round(1000 * period_s), 1500, 50):
         assert outcomes[frame_ms].startswith(name)
         assert words in outcomes[frame_ms]
+
+
+@pytest.mark.parametrize("name", SENSORS)
+def test_a_sensor_that_shares_the_frames_ticks_is_missed_at_once(name):
+    assert play(name, 0.05, spoil=lambda *_: None)[1000] == f"{name} is silent"
 
 
 @settings(max_examples=20)

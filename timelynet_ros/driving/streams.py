@@ -15,7 +15,7 @@ SAME_TICK_S = 0.002
 
 _KEPT_S, _KEPT_MESSAGES = 0.5, 256
 _SLOWEST_PERIOD_S = 0.1  # Assumed until there are two messages.
-_OVERDUE_S = 0.025  # Half a frame at 20 Hz: one lost message is forgiven, and two are not.
+_OVERDUE_S = 0.025  # Beyond its period, for a sensor that runs free.
 _DUE_SHARE = 0.85  # Of a period.
 _SNUB_S = 1.0  # So that a sensor that is always too late delays one frame a second at most.
 
@@ -76,7 +76,8 @@ class Stream:
         age_s = stamp_s - nearest.stamp_s
         # A sensor whose messages take long to arrive is old, but still heard from.
         quiet_s = min(age_s, stamp_s - self._heard_s)
-        if quiet_s > _OVERDUE_S and quiet_s > self._period() + _OVERDUE_S:
+        missed = quiet_s > SAME_TICK_S and stamp_s == self._snubbed_s
+        if missed or (quiet_s > _OVERDUE_S and quiet_s > self._period() + _OVERDUE_S):
             return [], "is silent"
         if abs(age_s) > self._max_skew_s:
             side = "behind" if age_s > 0 else "ahead of"
