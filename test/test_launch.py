@@ -20,6 +20,7 @@ from launch.actions import (  # noqa: E402
 )
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
+from timelynet_ros.engine.bundle import SHIPPED  # noqa: E402
 from timelynet_ros.errors import InputError  # noqa: E402
 from timelynet_ros.nodes.graph import Graph  # noqa: E402
 from timelynet_ros.nodes.processes import private_domain  # noqa: E402
@@ -41,7 +42,7 @@ def bag(tmp_path_factory):
 
 
 def describe(domain, name, folder, car=None, **arguments):
-    arguments |= {"out": str(folder), "backend": "onnxruntime", "model": "nano"}
+    arguments = {"out": str(folder), "backend": "onnxruntime", "model": "nano"} | arguments
     source = PythonLaunchDescriptionSource(str(LAUNCH / name))
     return LaunchDescription(
         [
@@ -142,3 +143,23 @@ def test_the_vehicle_launch_times_any_camera_in_shadow_mode(tmp_path):
     assert run["frames"] > 10
     assert "Shadow mode" in notes
     assert "Timing only. The camera sees" in notes
+
+
+@launch_pytest.fixture(auto_shutdown=False)
+def rigged_vehicle(domain, tmp_path):
+    model = "interfuser-nano"
+    if not (SHIPPED / model).exists():
+        pytest.skip(f"{model} is not installed")
+    names = {"rgb_left/image": "/l/raw", "rgb_left/camera_info": "/l/camera_info", "lidar": "/xyz"}
+    given = {"model": model, "expert_drives": True, "route_readers": 3}
+    car = Graph(("simulator",), given, "/", names)
+    arguments = {"model": model, "sensors": "rgb_left=/l/raw lidar=/xyz", "seconds": "3"}
+    return describe(domain, "vehicle.launch.py", tmp_path, car, **arguments)
+
+
+@pytest.mark.launch(fixture=rigged_vehicle)
+def test_the_vehicle_launch_takes_a_topic_for_every_sensor(tmp_path):
+    yield
+    run, notes = results(tmp_path)
+    assert run["frames"] > 10
+    assert "Timing only" not in notes

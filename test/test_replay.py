@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from bag_makers import drive, write_bag
+from bag_makers import NANO_CAMERA, drive, write_bag
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
@@ -17,12 +17,14 @@ from timelynet_ros.errors import InputError
 from timelynet_ros.evaluation import replay
 from timelynet_ros.evaluation.confidence import judge, miss_interval
 from timelynet_ros.evaluation.footage import open_footage, repeated
-from timelynet_ros.evaluation.playback import LONGEST_PAUSE_S, at_recorded_times
+from timelynet_ros.evaluation.playback import LONGEST_PAUSE_S, at_recorded_times, back_to_back
 from timelynet_ros.evaluation.session import Setup
 from timelynet_ros.recordings import bag_types as types
 from timelynet_ros.recordings.bag_drive import TimedFrame
 from timelynet_ros.recordings.bag_topics import Wishes
 from timelynet_ros.selection.deadline import DeadlineRule
+
+SENSORS = {"rgb_front": NANO_CAMERA}
 
 
 class Clock:
@@ -58,7 +60,7 @@ def play(runtime, tmp_path_factory):
 
     def play(records, storage="mcap", fast=True, **rule):
         path = write_bag(tmp_path_factory.mktemp("replay") / "bag", records, storage)
-        with open_footage(path, Wishes()) as footage:
+        with open_footage(path, Wishes(), SENSORS) as footage:
             setup = Unmeasured(runtime, DeadlineRule(**rule), Driving())
             player = replay.Replay(setup, footage, 1, 0, fast)
             session = player.session("smallest")
@@ -99,6 +101,19 @@ def test_frames_wait_for_their_times_and_waking_late_counts():
     starts = [release.started_s - 100 for release, _ in releases]
     assert starts == pytest.approx([0, 0.05, 0.1, 0.112 + LONGEST_PAUSE_S])
     assert [late_s for _, late_s in releases] == pytest.approx([0, 0.002, 0.002, 0.002])
+
+
+@given(st.integers(0, 40), st.sampled_from([1, 2**22, 2**25]))
+def test_back_to_back_every_frame_runs_once_and_reading_is_not_latency(count, size):
+    clock, image = Clock(), np.broadcast_to(np.uint8(0), size)
+
+    def frames():
+        for number in range(count):
+            clock.now_s += 1
+            yield TimedFrame(number, image, None, 0.0, None)
+
+    found = [(r.frame.recorded_s, clock() - r.started_s) for r in back_to_back(frames(), clock)]
+    assert found == [(number, 0) for number in range(count)]
 
 
 def test_a_busy_node_takes_the_newest_frame_and_reports_its_age():
@@ -154,7 +169,9 @@ def test_an_unmatched_view_is_timing_only_and_a_broken_image_is_counted(play):
 
 
 def test_a_repeated_bag_goes_on_in_time(tmp_path):
-    with open_footage(write_bag(tmp_path / "bag", drive(0.25, origin_ns=0)), Wishes()) as footage:
+    with open_footage(
+        write_bag(tmp_path / "bag", drive(0.25, origin_ns=0)), Wishes(), SENSORS
+    ) as footage:
         frames = list(repeated(footage, 3))
     assert np.diff([frame.recorded_s for frame in frames]) == pytest.approx([0.05] * 14)
     assert np.diff([frame.motion.stamp_s for frame in frames]) == pytest.approx([0.05] * 14)
@@ -165,7 +182,7 @@ def test_a_longer_bag_keeps_no_more_images_in_memory(storage, tmp_path):
     def peak(seconds):
         path = write_bag(tmp_path / f"bag{seconds}", drive(seconds), storage)
         tracemalloc.start()
-        with open_footage(path, Wishes()) as footage:
+        with open_footage(path, Wishes(), SENSORS) as footage:
             assert sum(1 for _ in footage.frames()) == 20 * seconds
         peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

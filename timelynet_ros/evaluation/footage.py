@@ -8,7 +8,7 @@ from pathlib import Path
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.errors import InputError
 from timelynet_ros.recordings.bag import Bag, is_bag
-from timelynet_ros.recordings.bag_drive import ONE_CAMERA, BagDrive, TimedFrame
+from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
 from timelynet_ros.recordings.bag_topics import Wishes
 from timelynet_ros.recordings.bag_types import DRIVING
 from timelynet_ros.recordings.tcp_run import FRAME_PERIOD_S, Frame, read_run
@@ -36,9 +36,7 @@ Footage = BagDrive | TcpRun
 
 
 @contextmanager
-def open_footage(
-    path: Path, wishes: Wishes, sensors: Mapping[str, Sensor] = ONE_CAMERA
-) -> Iterator[Footage]:
+def open_footage(path: Path, wishes: Wishes, sensors: Mapping[str, Sensor]) -> Iterator[Footage]:
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a bag, or a TCP-format run's folder.")
     if is_bag(path):

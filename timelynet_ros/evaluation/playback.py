@@ -1,12 +1,15 @@
 """When each recorded frame is taken up."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from timelynet_ros.recordings.bag_drive import TimedFrame
 
 LONGEST_PAUSE_S = 2.0
+
+_BATCH_FRAMES, _BATCH_BYTES = 16, 2**24
 
 
 class Release(NamedTuple):
@@ -18,7 +21,21 @@ class Release(NamedTuple):
 
 
 def back_to_back(frames: Iterator[TimedFrame], clock: Callable[[], float]) -> Iterator[Release]:
-    return (Release(frame, clock()) for frame in frames)
+    """Frames are read a few at a time: after each inference, reading starts with cold caches."""
+    if (first := next(frames, None)) is None:
+        return
+    size = min(_BATCH_BYTES // (first.image.data.nbytes + 1) + 1, _BATCH_FRAMES)
+    frames, batch = itertools.chain([first], frames), deque[TimedFrame](maxlen=size)
+    while True:
+        count = 0
+        # Each frame frees an old one's memory for the next. Freed all at once, it would go back
+        # to the system, and have to be cleared again.
+        for frame in itertools.islice(frames, size):
+            batch.append(frame)
+            count += 1
+        if not count:
+            return
+        yield from (Release(frame, clock()) for frame in list(batch)[-count:])
 
 
 def at_recorded_times(

@@ -1,6 +1,7 @@
 """Open loop: recorded frames through the driver, against the wall clock."""
 
 import dataclasses
+import gc
 import itertools
 import math
 import statistics
@@ -27,6 +28,7 @@ from timelynet_ros.realtime import collector_paused
 from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
 
 _TYPICAL_FRAMES = 50
+_PROGRESS_PERIOD_S = 0.5  # Drawing the bar costs a millisecond.
 _EXTREMES = ("largest", "smallest")
 _EXTREMES_MS = 400.0  # How long the largest subnet may run for the paper's tables,
 _EXTREMES_FRAMES = 10  # unless that would be fewer frames than these.
@@ -88,11 +90,16 @@ class Replay:
         log, frames = session.log, self._repeat * self._footage.count
         lead = self._leads[log.policy] = Lead(array("f"), array("f"))
         self._rewind()
+        gc.freeze()  # Or pausing the collector would first search all that start-up has made.
         try:
             with competitors(self._load), collector_paused():
+                shown_s = -math.inf
                 for release in self._releases():
                     self._play(session, release, lead)
-                    progress((len(log.rows) + log.skipped_frames) / frames)
+                    if release.started_s > shown_s + _PROGRESS_PERIOD_S:
+                        shown_s = release.started_s
+                        progress((len(log.rows) + log.skipped_frames) / frames)
+            progress(1.0)
         finally:
             if log.rows:
                 low, high = miss_interval(sum(row.missed for row in log.rows), len(log.rows))

@@ -20,7 +20,7 @@ from timelynet_ros.recordings.bag import Bag, Message, printable
 from timelynet_ros.recordings.bag_track import MAX_GAP_S, Track
 from timelynet_ros.sensors import FRONT_CAMERA, Camera, Lens, Sensor
 
-ONE_CAMERA: Mapping[str, Sensor] = MappingProxyType({FRONT_CAMERA: Camera()})
+_ONE_CAMERA: Mapping[str, Sensor] = MappingProxyType({FRONT_CAMERA: Camera()})
 
 _STRAIGHT_ON = Guidance((30.0, 0.0), Turn.FOLLOW)
 
@@ -37,7 +37,7 @@ class TimedFrame(NamedTuple):
 
 class BagDrive:
     def __init__(
-        self, bag: Bag, wishes: bag_topics.Wishes, sensors: Mapping[str, Sensor] = ONE_CAMERA
+        self, bag: Bag, wishes: bag_topics.Wishes, sensors: Mapping[str, Sensor] = _ONE_CAMERA
     ) -> None:
         self._bag, self._sensors = bag, sensors
         sources = bag_topics.find_sensors(bag, sensors, wishes)
