@@ -132,6 +132,8 @@ class MonitorNode(TimelyNode[MonitorSettings]):
         if timing.policy in POLICIES:
             self._recorder.log.policy = timing.policy
         guidance = Guidance(tuple(timing.target), Turn(timing.turn))
+        if not self._recorder.last:  # A long wait before the first command is not driving time.
+            self._checked_s = self.running_s()
         self._recorder.on_frame(row, guidance, timing.age_ms)
 
     def _on_gate_state(self, gate: Any) -> None:
