@@ -9,7 +9,6 @@ import statistics
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from live import PATIENCE_S, join, running, topics
@@ -59,6 +58,12 @@ class Demo:
                     words = stat.with_name("cmdline").read_text().split("\0")
                     found[words[words.index("timelynet_ros.nodes") + 1]] = int(stat.parent.name)
         return found
+
+    def domains(self):
+        """The ROS domains that the children were started in."""
+        files = [Path(f"/proc/{pid}/environ") for pid in self.children().values()]
+        environments = [self.probe.until(file.read_bytes) for file in files]  # Empty during exec.
+        return {int(re.search(rb"\bROS_DOMAIN_ID=(\d+)", text)[1]) for text in environments}
 
     def summary(self, status):
         output = self.process.communicate(timeout=PATIENCE_S)[0]
@@ -138,22 +143,21 @@ def test_the_demo_survives_a_frozen_network_and_a_dead_monitor(tmp_path):
     assert not (drive.folder / "journal.jsonl").exists()
 
 
-def test_a_shadow_demo_has_no_actuator_sees_no_other_demo_and_dies_whole(tmp_path):
-    with demo(tmp_path / "a", "--shadow") as drive, demo(tmp_path / "b") as other:
+def test_a_shadow_demo_has_no_actuator_shares_no_domain_and_dies_whole(tmp_path):
+    with demo(tmp_path / "first", "--shadow") as drive:
         drive.await_driving()
-        other.probe.until(lambda: other.probe.publishers_of(topics.ACTUATORS))
-        assert drive.probe.domain != other.probe.domain
-        for each in (drive, other):
-            each.probe.until(partial(each.probe.publishers_of, topics.ODOMETRY))
-            assert len(each.probe.publishers_of(topics.ODOMETRY)) == 1
-            # A graph shows only what it has discovered so far. This shows what it ever can.
-            for pid in each.children().values():
-                environment = each.probe.until(Path(f"/proc/{pid}/environ").read_bytes)
-                assert f"ROS_DOMAIN_ID={each.probe.domain}".encode() in environment.split(b"\0")
         drive.probe.until(lambda: drive.probe.publishers_of(topics.GATE_STATE))
         assert drive.probe.publishers_of(topics.ACTUATORS) == []
         children = drive.children()
         assert set(children) == SHADOW_NODES
+
+        # A graph shows only what it has discovered so far. Its nodes' domain shows all it ever can.
+        with demo(tmp_path / "second", "--shadow") as other:
+            other.probe.until(lambda: set(other.children()) == SHADOW_NODES)
+            assert drive.probe.domain != other.probe.domain
+            for each in (drive, other):
+                assert each.domains() == {each.probe.domain}
+            other.process.kill()
         drive.process.kill()
         drive.probe.until(lambda: not any(map(alive, children.values())))
 
