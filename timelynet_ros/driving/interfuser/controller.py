@@ -16,7 +16,7 @@ from timelynet_ros.driving.planner import Planner
 from timelynet_ros.driving.tcp_codec import swap_axes
 from timelynet_ros.driving.tracker import Trajectory, spline
 from timelynet_ros.driving.vehicle import Motion, Vehicle
-from timelynet_ros.geometry import Array, Polyline, Pose
+from timelynet_ros.geometry import Array, Polyline, Pose, arc_lengths
 
 _HALF_LENGTH_M, _HALF_WIDTH_M = 2.45, 1.0
 _GAP_M = 3.0  # Left in front of the bumper.
@@ -27,11 +27,14 @@ _STANDING_MPS = 0.1
 _ONE_SIGN_M = 15.0
 _HARDEST_MPS2, _REACTION_S = 6.0, 0.3  # For what comes into view at the edge of the map.
 _BEHIND_M = 4.0
+_FADE = 0.2
+_MEMORY_M, _MEMORY_S = 4.0, 1.0  # Successive paths err differently, so their average errs less.
 
 
 class SafetyController:
     def __init__(self, shape: InterFuserShape, vehicle: Vehicle) -> None:
         self._shape, self._vehicle, self._tracks = shape, vehicle, Tracks()
+        self._last: tuple[Polyline, float, Motion] | None = None
         self._signalled = False
         self._stopped_at: Pose | None = None
         room_m, lag_mps = shape.grid.ahead_m - _HALF_LENGTH_M, _HARDEST_MPS2 * _REACTION_S
@@ -41,8 +44,9 @@ class SafetyController:
         self, outputs: Mapping[str, Array], observation: Observation, limit_mps: float
     ) -> Trajectory:
         motion = observation.motion
-        path = _path(motion.pose.to_world(swap_axes(outputs["waypoints"][0])))
+        path = _path(self._steadied(motion.pose.to_world(swap_axes(outputs["waypoints"][0])), motion))
         here_s, _ = path.project(motion.pose, _BEHIND_M)
+        self._last = path, here_s, motion
         tracks = self._tracks.update(density.decode(outputs["density"][0], self._shape), motion)
         stop_s = min(
             _blocked_at(path, here_s, tracks, motion.stamp_s),
@@ -53,6 +57,19 @@ class SafetyController:
         planner = Planner(path, limit_mps, self._vehicle, end_mps=math.inf)
         plan = planner.plan(motion, here_s, stop_s).trajectory
         return Trajectory(plan.stamp_s, plan.step_s, plan.points, limit_mps)
+
+    def _steadied(self, waypoints: Array, motion: Motion) -> Array:
+        """Draw each waypoint towards the same place on the last frame's path."""
+        if self._last is None:
+            return waypoints
+        path, near_s, then = self._last
+        moved_m, elapsed_s = math.dist(then.pose[:2], motion.pose[:2]), motion.stamp_s - then.stamp_s
+        trust = math.exp(-moved_m / _MEMORY_M - abs(elapsed_s) / _MEMORY_S)
+        x, y = waypoints[0]
+        s = path.project(Pose(x, y, 0.0), near_s)[0] + arc_lengths(waypoints)
+        weights = trust * np.clip((path.length - s) / path.length, 0.0, 1.0) ** _FADE
+        steadied: Array = waypoints + weights[:, None] * (path.at(s) - waypoints)
+        return steadied
 
     def _owes_a_stop(self, outputs: Mapping[str, Array], motion: Motion) -> bool:
         """A stop sign is obeyed once, and not inside its junction."""
