@@ -60,7 +60,7 @@ def environment(**extra):
     if WHEELS:
         for name in ("LD_LIBRARY_PATH", "AMENT_PREFIX_PATH", "_ROS_WHEELS_BOOTSTRAP_COMPLETE"):
             variables.pop(name, None)
-    variables["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+    variables["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 31)  # Demos take 32 to 101.
     variables["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     if variables.get("ROS_DISTRO") == "humble":
         variables["ROS_LOCALHOST_ONLY"] = "1"

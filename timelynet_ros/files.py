@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree import ElementTree
@@ -54,8 +55,9 @@ def read_json(model: type[Model], path: Path) -> Model:
 
 
 def read_yaml(path: Path) -> Any:
+    text = read_text(path).replace("\xa0", " ")  # Text copied from a web page has no-break spaces.
     try:
-        return yaml.load(read_text(path), _UniqueKeyLoader)
+        return yaml.load(text, _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: {error.problem}.") from None
@@ -118,6 +120,12 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """YAML 1.1 takes 010 for 8, 1:30 for 90 and 2027-01-02 for a date. They stay text."""
+        if kind is yaml.ScalarNode and re.match(r"[-+]?(0\d+$|[\d_]+:|\d{4}-)", value):
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)
 
 
 def _explain(error: ValidationError, source: object) -> InputError:

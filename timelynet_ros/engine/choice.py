@@ -20,6 +20,7 @@ from timelynet_ros.engine.profiler import stored_profile
 from timelynet_ros.engine.runtime import Runtime, check_gpu_share
 from timelynet_ros.engine.verdict import Verdict
 from timelynet_ros.errors import InputError
+from timelynet_ros.pool import follow_parent
 
 _TRIAL = "timelynet_ros.evaluation.trial"
 
@@ -80,7 +81,8 @@ def _fastest_on_gpu(bundle: Bundle) -> str:
 
 def _try_apart(bundle: Bundle, backend: str) -> bytes:
     command = [sys.executable, "-m", _TRIAL, str(bundle.folder), backend]
-    trial = subprocess.run(command, capture_output=True, check=False)
+    follow = partial(follow_parent, os.getpid())
+    trial = subprocess.run(command, capture_output=True, check=False, preexec_fn=follow)
     if trial.returncode:
         reasons = trial.stderr.decode(errors="replace").strip().splitlines()
         raise ChildProcessError(reasons[-1] if reasons else f"it ended with {trial.returncode}.")
