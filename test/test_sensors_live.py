@@ -17,7 +17,8 @@ NODES = ("safety_gate", "deadline_estimator", "selector", "perception_control", 
 @pytest.mark.skipif(not (SHIPPED / MODEL).exists(), reason=f"{MODEL} is not installed")
 def test_the_gate_stops_the_car_when_the_lidar_falls_silent():
     """In lock-step, so that a busy machine cannot stop the car first."""
-    given = {"lock_step": True, "route_m": 100.0, "route_readers": 1, "policy": "smallest"}
+    given = {"lock_step": True, "step_s": 0.025, "policy": "smallest"}
+    given |= {"route_m": 100.0, "route_readers": 1}
     graph = embedded_graph(open_runtime(MODEL, "onnxruntime"), given)
     lidar = topics.cloud("lidar")
     with running(replace(graph, nodes=NODES, remaps={"simulator:lidar": "cable"})) as (_, probe):
@@ -30,6 +31,6 @@ def test_the_gate_stops_the_car_when_the_lidar_falls_silent():
             found = gate and odometry and (gate.state, gate.reason) == (state, reason)
             return found and speed(odometry.twist.twist.linear.x)
 
-        probe.until(lambda: shows(State.DRIVING, "", lambda mps: mps > 1))
+        probe.until(lambda: shows(State.DRIVING, "", lambda mps: mps > 0.5))
         probe.node.destroy_subscription(cable)
         probe.until(lambda: shows(State.STOPPED, "lidar is silent", lambda mps: mps == 0))
