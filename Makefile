@@ -3,7 +3,8 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 # These run a graph in real time, so they get the machine to themselves.
-LIVE := test/test_doctor.py test/test_gate_node.py test/test_graph.py test/test_launch.py
+LIVE := test/test_doctor.py test/test_gate_node.py test/test_graph.py test/test_launch.py \
+	test/test_sensors_live.py
 # The OpenDRIVE files that the shipped models train on, beside generated towns.
 ON_MAPS = $(addprefix --map ,$(MAPS))
 

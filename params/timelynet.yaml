@@ -17,6 +17,8 @@
     model: nano
     # What runs the network.
     backend: auto
+    # The network's share of the GPU's multiprocessors.
+    gpu_share: 1.0
 
     # --- The platform
     # The simulator waits for a command on every tick.

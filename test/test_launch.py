@@ -20,7 +20,6 @@ from launch.actions import (  # noqa: E402
 )
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
-from timelynet_ros.engine.bundle import SHIPPED  # noqa: E402
 from timelynet_ros.errors import InputError  # noqa: E402
 from timelynet_ros.nodes.graph import Graph  # noqa: E402
 from timelynet_ros.nodes.processes import private_domain  # noqa: E402
@@ -148,8 +147,6 @@ def test_the_vehicle_launch_times_any_camera_in_shadow_mode(tmp_path):
 @launch_pytest.fixture(auto_shutdown=False)
 def rigged_vehicle(domain, tmp_path):
     model = "interfuser-nano"
-    if not (SHIPPED / model).exists():
-        pytest.skip(f"{model} is not installed")
     names = {"rgb_left/image": "/l/raw", "rgb_left/camera_info": "/l/camera_info", "lidar": "/xyz"}
     given = {"model": model, "expert_drives": True, "route_readers": 3}
     car = Graph(("simulator",), given, "/", names)

@@ -2,11 +2,9 @@
 
 from dataclasses import replace
 
-import pytest
 from live import running, topics
 
 from timelynet_ros.driving.gate import State
-from timelynet_ros.engine.bundle import SHIPPED
 from timelynet_ros.engine.choice import open_runtime
 from timelynet_ros.nodes.graph import embedded_graph
 
@@ -14,7 +12,6 @@ MODEL = "interfuser-nano"
 NODES = ("safety_gate", "deadline_estimator", "selector", "perception_control", "simulator")
 
 
-@pytest.mark.skipif(not (SHIPPED / MODEL).exists(), reason=f"{MODEL} is not installed")
 def test_the_gate_stops_the_car_when_the_lidar_falls_silent():
     """In lock-step, so that a busy machine cannot stop the car first."""
     given = {"lock_step": True, "step_s": 0.025, "policy": "smallest"}

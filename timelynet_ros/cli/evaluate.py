@@ -43,11 +43,13 @@ def evaluate(
     seed: options.Seed = 0,
     max_speed: options.MaxSpeed = 15.0,
     hazards: Annotated[
-        Literal["off", "normal", "hard"],
-        Option(help="hard has pedestrians whom only a quick, hard stop avoids."),
+        Literal["off", "normal", "hard", "unseen"],
+        Option(
+            help="hard has pedestrians who need a quick stop, and unseen cars that need a LiDAR."
+        ),
     ] = "normal",
     blind: Annotated[
-        bool, Option("--blind", help="Repeat the first image, with hazards off.")
+        bool, Option("--blind", help="Repeat the first readings, with hazards off.")
     ] = False,
     period: Annotated[
         float | None,

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -35,8 +35,8 @@ Seed = Annotated[
     int, Option(min=0, max=900_000, help="Chooses the town and route. None was trained on.")
 ]
 Controller = Annotated[
-    Literal["tracker", "tcp"] | None,
-    Option(help="Track the waypoints, or use TCP's PID and fusion. Default: the bundle's."),
+    str | None,
+    Option(help="tracker, or one of the pipeline's own, such as tcp. Default: the bundle's."),
 ]
 
 

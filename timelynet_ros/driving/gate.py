@@ -18,6 +18,8 @@ from timelynet_ros.driving.pipeline import Control
 from timelynet_ros.driving.tracker import Trajectory, track
 from timelynet_ros.driving.vehicle import Command, Motion, Vehicle
 
+RATE_HZ = 50.0  # How often it commands by default, steering by the latest plan.
+
 _LONGEST_STEP_S = 0.1  # A pause between commands earns no more steering than this does.
 _PLAN_SLACK_M, _MAX_PLAN_STEP_M = 3.0, 200.0
 

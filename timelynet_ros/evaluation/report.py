@@ -90,7 +90,7 @@ def _section(log: RunLog) -> Section:
     if log.routes:
         figures["The driven path on the map"] = plots.maps(log.routes)
     if log.samples:
-        figures["Camera frames"] = plots.camera_frames(log)
+        figures["What the network saw"] = plots.camera_frames(log)
     events = [[f"{stamp_s - log.rows[0].stamp_s:.2f}", text] for stamp_s, text in log.events]
     table = [["Time, s", "Event"], *events] if events else []
     return Section(f"Policy {log.policy}", table=table, figures=figures)

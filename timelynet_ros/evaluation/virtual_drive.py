@@ -11,7 +11,7 @@ from typing import Any
 
 import cv2
 
-from timelynet_ros.driving.gate import Gate, GateLimits
+from timelynet_ros.driving.gate import RATE_HZ, Gate, GateLimits
 from timelynet_ros.driving.pipeline import Driving, Observation
 from timelynet_ros.driving.route import Route
 from timelynet_ros.driving.vehicle import Command
@@ -28,7 +28,6 @@ from timelynet_ros.sim.world import World
 
 PAPER_LARGEST_MS = 84.0
 
-_GATE_PERIOD_S = 0.02
 _EXPERT_PERIOD_S = 0.05
 _PROBE_EVERY, _PROBES_KEPT = 25, 5
 
@@ -125,7 +124,7 @@ def drive(assignment: Assignment, index: int) -> RunLog:
             control, latency_s = session.step(observation, deadline_ms)
             period_s = conditions.period_ms / 1e3 if conditions.period_ms else latency_s
             log.rows[-1] = log.rows[-1]._replace(commanded_s=world.time_s + period_s)
-            ticks = math.ceil(period_s / _GATE_PERIOD_S)
+            ticks = math.ceil(period_s * RATE_HZ)
             for _ in range(ticks):
                 gate.on_motion(world.time_s, world.motion)
                 _advance(world, score, gate.command(world.time_s), period_s / ticks)

@@ -81,7 +81,7 @@ class Request:
 
     def runtime(self) -> Runtime:
         settings = read_settings(MonitorSettings, self.given)
-        return open_runtime(settings.model, settings.backend)
+        return open_runtime(settings.model, settings.backend, settings.gpu_share)
 
     def actions(self, graph: Graph) -> list[Action]:
         rules = [rule.split(":=") for rule in self.arguments.remap.replace(",", " ").split()]

@@ -50,7 +50,7 @@ class MonitorNode(TimelyNode[MonitorSettings]):
         settings = self.settings
         out = Path(settings.out) if settings.out else None
         self._folder = results_folder(out, "drive", settings.overwrite or settings.resume)
-        self._runtime = runtime = open_runtime(settings.model, settings.backend)
+        self._runtime = runtime = open_runtime(settings.model, settings.backend, settings.gpu_share)
         costs = runtime.costs(settings.overhead_ms)
         self.get_logger().info(" ".join([f"{runtime.label}.", *deadline_notes(settings, costs)]))
         self._feed, self._routes = SensorFeed(self, runtime.bundle), RouteFeed()

@@ -30,7 +30,7 @@ class PerceptionControlNode(TimelyNode[PerceptionSettings]):
         super().__init__("perception_control", PerceptionSettings)
 
     def load(self) -> None:
-        runtime = open_runtime(self.settings.model, self.settings.backend)
+        runtime = open_runtime(self.settings.model, self.settings.backend, self.settings.gpu_share)
         self._bundle, self._feed = runtime.bundle, SensorFeed(self, runtime.bundle, True)
         self._driver = Driver(runtime, self.settings.driving, time.monotonic)
         self._driver.warm_up()

@@ -14,10 +14,10 @@ from timelynet_ros.driving.lock_step import LockStep
 from timelynet_ros.driving.readings import read_motion, seconds
 from timelynet_ros.driving.vehicle import Command
 from timelynet_ros.driving.watchdog import BEAT_PERIOD_S
+from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.nodes.actuators import Actuators
 from timelynet_ros.nodes.base import TimelyNode
 from timelynet_ros.nodes.settings import GateSettings
-from timelynet_ros.sensors import FRONT_CAMERA
 
 _GRAPH_CHECK_S = 0.5
 
@@ -51,7 +51,8 @@ class SafetyGateNode(TimelyNode[GateSettings]):
         if not settings.shadow:
             self.subscribe(topics.GATE_STATE, self._on_state)
         if steps := self._steps:
-            info = topics.camera_info(FRONT_CAMERA)  # It tells of a frame, and is far smaller.
+            camera, *_ = load_bundle(settings.model).manifest.architecture.sensors
+            info = topics.camera_info(camera)  # It tells of a frame, and is far smaller.
             self.subscribe(info, lambda m: steps.on_frame(messages.stamp_s(m)))
             self.subscribe(topics.CLOCK, self._on_tick)
         self.subscribe(topics.ODOMETRY, self._on_odometry)

@@ -20,7 +20,9 @@ class SelectorNode(TimelyNode[SelectorSettings]):
         super().__init__("selector", SelectorSettings)
 
     def load(self) -> None:
-        self._runtime = open_runtime(self.settings.model, self.settings.backend)
+        self._runtime = open_runtime(
+            self.settings.model, self.settings.backend, self.settings.gpu_share
+        )
         self._make_policy(self.settings.overhead_ms)
         self._stamps = StampCheck()
         self._overheads_ms: list[float] = []

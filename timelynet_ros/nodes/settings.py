@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
-from timelynet_ros.driving.gate import GateLimits
+from timelynet_ros.driving.gate import RATE_HZ, GateLimits
 from timelynet_ros.driving.pipeline import Driving
 from timelynet_ros.driving.vehicle import Vehicle
 from timelynet_ros.errors import InputError
@@ -34,6 +34,9 @@ class _Model(Placement):
 
 class _Runtime(_Model):
     backend: str = Field("auto", description="What runs the network.")
+    gpu_share: float = Field(
+        1.0, gt=0, le=1, description="The network's share of the GPU's multiprocessors."
+    )
 
 
 class _Speed(Record):
@@ -89,7 +92,7 @@ class SelectorSettings(_Runtime):
 
 
 class PerceptionSettings(_Runtime, _Speed, Vehicle, DeadlineRule, Platform, CameraSettings):
-    controller: Literal["bundle", "tracker", "tcp"] = Field(
+    controller: str = Field(
         "bundle", description="What turns the network's outputs into pedals and steering."
     )
     latency_from: Literal["publication", "arrival", "stamp"] = Field(
@@ -107,8 +110,8 @@ class ActuatorSettings(Placement, Platform, Vehicle):
     pass
 
 
-class GateSettings(ActuatorSettings, _Speed, GateLimits):
-    gate_rate_hz: float = Field(50.0, ge=25, le=500, description="How often the gate commands.")
+class GateSettings(ActuatorSettings, _Model, _Speed, GateLimits):
+    gate_rate_hz: float = Field(RATE_HZ, ge=25, le=500, description="How often the gate commands.")
 
 
 class WatchdogSettings(ActuatorSettings):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from timelynet_ros.driving.gate import RATE_HZ
 from timelynet_ros.driving.planner import STEP_S, STEPS, Planner
 from timelynet_ros.driving.tracker import Trajectory, track
 from timelynet_ros.driving.vehicle import Motion, Vehicle
@@ -15,7 +16,6 @@ from timelynet_ros.sizing.reach import Array, System, Tube
 
 HORIZON_S = 20.0
 
-_TRACKING_PERIOD_S = 0.02  # The gate steers by the latest plan at 50 Hz.
 _CAR_STATES = 5
 _STATES = _CAR_STATES + 1 + STEPS
 _NUDGE = 1e-5
@@ -59,7 +59,7 @@ class LaneLoop:
 
         ahead_m = speed_mps * (STEP_S * np.arange(len(held)) - self.period_s)
         plan = Trajectory(-self.period_s, STEP_S, np.column_stack([ahead_m, held]))
-        ticks = math.ceil(self.period_s / _TRACKING_PERIOD_S)
+        ticks = math.ceil(self.period_s * RATE_HZ)
         for tick in range(ticks):
             car.speed_mps = speed_mps
             motion = Motion(tick * self.period_s / ticks, car.pose, speed_mps)

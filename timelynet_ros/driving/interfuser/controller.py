@@ -27,7 +27,7 @@ _STANDING_MPS = 0.1
 _ONE_SIGN_M = 15.0
 _HARDEST_MPS2, _REACTION_S = 6.0, 0.3  # For what comes into view at the edge of the map.
 _BEHIND_M = 4.0
-_FADE = 0.2
+_FADE = 0.2  # Towards the last path's end, it counts for less and less.
 _MEMORY_M, _MEMORY_S = 4.0, 1.0  # Successive paths err differently, so their average errs less.
 
 
@@ -44,7 +44,8 @@ class SafetyController:
         self, outputs: Mapping[str, Array], observation: Observation, limit_mps: float
     ) -> Trajectory:
         motion = observation.motion
-        path = _path(self._steadied(motion.pose.to_world(swap_axes(outputs["waypoints"][0])), motion))
+        waypoints = motion.pose.to_world(swap_axes(outputs["waypoints"][0]))
+        path = _path(self._steadied(waypoints, motion))
         here_s, _ = path.project(motion.pose, _BEHIND_M)
         self._last = path, here_s, motion
         tracks = self._tracks.update(density.decode(outputs["density"][0], self._shape), motion)
@@ -63,8 +64,8 @@ class SafetyController:
         if self._last is None:
             return waypoints
         path, near_s, then = self._last
-        moved_m, elapsed_s = math.dist(then.pose[:2], motion.pose[:2]), motion.stamp_s - then.stamp_s
-        trust = math.exp(-moved_m / _MEMORY_M - abs(elapsed_s) / _MEMORY_S)
+        moved_m = math.dist(then.pose[:2], motion.pose[:2])
+        trust = math.exp(-moved_m / _MEMORY_M - abs(motion.stamp_s - then.stamp_s) / _MEMORY_S)
         x, y = waypoints[0]
         s = path.project(Pose(x, y, 0.0), near_s)[0] + arc_lengths(waypoints)
         weights = trust * np.clip((path.length - s) / path.length, 0.0, 1.0) ** _FADE
