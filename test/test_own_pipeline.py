@@ -47,7 +47,7 @@ def test_a_users_model_is_exported_and_then_follows_deadlines_without_torch(tmp_
     replay += ["--model", bundle, "--backend", "onnxruntime", "--out", out, "--overwrite"]
 
     subnets = []
-    for distance_m in ("1e-6", "1"):
+    for distance_m in ("0.0001", "1"):
         subprocess.run([*replay, "--control-distance", distance_m], env=installed, check=True)
         (run,) = json.loads((out / "summary.json").read_text())["runs"]
         assert run["frames"] == 10
