@@ -10,6 +10,8 @@ ON_MAPS = $(addprefix --map ,$(MAPS))
 
 # The ROS wheels skip setting their library path if another environment's Python has left this set.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# The set-up leaves compiling to the first import, whose work must then be kept.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test nano interfuser-nano setup-demo setup-test setup-train python
 
