@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -92,7 +93,7 @@ def test_results_are_not_overwritten_unasked(small_run, tmp_path):
         ("evaluate --control-distance nan", "--control-distance"),
         ("evaluate --model orin --backend onnxruntime", "untrained"),
         ("evaluate --count many", "--count"),
-        ("train nowhere --out here", "timelynet collect"),
+        ("train nowhere --out here", "timelynet collect" if find_spec("torch") else "PyTorch"),
     ],
 )
 def test_bad_input_gets_one_message(arguments, cause, tmp_path):
