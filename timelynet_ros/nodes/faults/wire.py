@@ -21,12 +21,11 @@ class Wire:
     def publish(self, message: Any) -> None:
         if self.delay_s:
             self._delayed.append((time.monotonic() + self.delay_s, copy.deepcopy(message)))
-        elif self.tamper:
-            for spoilt in self.tamper(copy.deepcopy(message)):
-                self._publisher.publish(spoilt)
-        else:
-            self._publisher.publish(message)
-            if not getattr(message, "refusal", ""):
+            return
+        for sent in self.tamper(copy.deepcopy(message)) if self.tamper else [message]:
+            self._publisher.publish(sent)
+            # A message that is about to be repeated is still intact the first time.
+            if (sent is message or sent == message) and not getattr(message, "refusal", ""):
                 self.valid_s = time.monotonic()
 
     def send_what_is_due(self) -> None:
