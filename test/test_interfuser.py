@@ -159,8 +159,22 @@ def test_it_stops_once_at_a_stop_sign():
     assert speeds[-1] > 10
 
 
-def test_a_network_that_gives_nan_does_not_clear_the_road():
+def test_the_originals_short_path_still_covers_its_whole_map():
+    def command(*bodies):
+        outputs = {"junction": NO, "light": YES, "stop": NO}
+        outputs["waypoints"] = swap_axes(np.arange(10.0)[:, None] * (1, 0))[None]
+        outputs["density"] = density.encode(bodies, InterFuserShape())[None]
+        observation = Observation({}, Motion(0, Pose(0, 0, 0), 11.5), ONWARD)
+        return registry.make_pipeline(FULL).control(outputs, observation).command
+
+    assert command().throttle > 0
+    assert command(Body(Pose(17.0, 0.0, 0.0), 0.2, 0.3, 0.0)).brake > 0.6
+
+
+@pytest.mark.parametrize(("step_m", "presence"), [(2.0, np.nan), (0.0, 0.0)])
+def test_a_network_that_gives_nan_or_no_path_does_not_clear_the_road(step_m, presence):
     pipeline = registry.make_pipeline(NANO)
-    outputs = {"waypoints": np.zeros((1, 16, 2)), "density": np.full((1, 128, 7), np.nan)}
+    waypoints = np.arange(16)[None, :, None] * np.array([0, -step_m])
+    outputs = {"waypoints": waypoints, "density": np.full((1, 128, 7), presence)}
     control = pipeline.control(outputs, Observation({}, Motion(0, Pose(0, 0, 0), 5), ONWARD))
     assert math.isnan(control.command.throttle)

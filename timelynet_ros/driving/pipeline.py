@@ -46,7 +46,7 @@ class Pipeline(ABC):
 
     heads: ClassVar[str]  # A `models.model.Heads`.
     presets: ClassVar[Mapping[str, Architecture]] = {}
-    controllers: ClassVar[tuple[str, ...]] = ("tracker",)
+    controllers: ClassVar[tuple[str, ...]] = ("tracker",)  # The first is the default.
     # Only for `collect` and `train`: a `training.layout.Layout` and a `training.lessons.Lessons`.
     layout: ClassVar[str | None] = None
     lessons: ClassVar[str | None] = None

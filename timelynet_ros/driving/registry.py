@@ -40,6 +40,10 @@ def make_pipeline(architecture: Architecture, driving: Driving | None = None) ->
     return pipeline_class(architecture.heads.pipeline)(architecture, driving or Driving())
 
 
+def default_controller(architecture: Architecture) -> str:
+    return pipeline_class(architecture.heads.pipeline).controllers[0]
+
+
 def part(architecture: Architecture, role: str) -> Any:
     """The class that the pipeline names as its `heads`, `layout` or `lessons`."""
     name = architecture.heads.pipeline

@@ -14,7 +14,7 @@ import numpy as np
 from timelynet_ros.driving.driver import Driver
 from timelynet_ros.driving.manoeuvres import read_itinerary
 from timelynet_ros.driving.pipeline import Driving
-from timelynet_ros.driving.registry import part
+from timelynet_ros.driving.registry import default_controller, part
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.choice import open_runtime
@@ -91,7 +91,8 @@ def _collect_town(root: Path, job: Collection, seed: int) -> None:
         world = World(trip, sensors, moments.TOP_SPEED_MPS, "normal" if job.driver else "off")
         if job.driver:
             runtime = _opened_runtime(job.driver, "onnxruntime")
-            driver = Driver(runtime, Driving(controller="tracker"), time.monotonic)
+            driving = Driving(controller=default_controller(job.architecture))
+            driver = Driver(runtime, driving, time.monotonic)
             found = moments.driven(world, driver, runtime.bundle.space, rng)
         else:
             found = moments.staged(world, min(left, _FRAMES_PER_TRIP), rng)

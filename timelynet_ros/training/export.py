@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from timelynet_ros.driving.pipeline import Observation
+from timelynet_ros.driving.registry import default_controller
 from timelynet_ros.engine import bundle as layout
 from timelynet_ros.engine.bundle import Manifest, Provenance, Unit, graph_file
 from timelynet_ros.engine.graphs import ENCODED, FEATURES
@@ -57,9 +58,12 @@ def export(
         raise InputError(f"{folder} is not empty. Choose another folder.")
     if not observations:
         raise InputError("A bundle needs observations to check itself on. Give at least one.")
-    quality = fit_quality(model.eval(), observations, math.ceil(effort * QUALITY_SUBNETS))
+    controller, origin = default_controller(model.architecture), Provenance(source=source)
+    quality = fit_quality(
+        model.eval(), observations, math.ceil(effort * QUALITY_SUBNETS), controller
+    )
     samples, steps = observations[:SAMPLE_FRAMES], math.ceil(effort * PROPOSER_STEPS)
-    write_bundle(folder, name, model.cpu(), samples, quality, Provenance(source=source), steps)
+    write_bundle(folder, name, model.cpu(), samples, quality, origin, steps, controller)
 
 
 @torch.no_grad()

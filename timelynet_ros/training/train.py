@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from timelynet_ros.driving.pipeline import Observation
-from timelynet_ros.driving.registry import make_pipeline, part
+from timelynet_ros.driving.registry import default_controller, make_pipeline, part
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import MANIFEST, Bundle, Provenance
 from timelynet_ros.errors import InputError
@@ -204,7 +204,10 @@ def _finish(
         waypoint_error_m=_waypoint_errors(model, validation, lessons.waypoints(held_out)),
     )
     # Any other controller needs a control branch, which only recorded actions keep in step.
-    controller = init.manifest.controller if init and recipe.init and lessons.actions else "tracker"
+    keeps = init and recipe.init and lessons.actions
+    controller = (
+        init.manifest.controller if init and keeps else default_controller(model.architecture)
+    )
     subnets, proposer_steps = min(QUALITY_SUBNETS, recipe.steps), min(PROPOSER_STEPS, recipe.steps)
     quality = fit_quality(model, validation, subnets, controller)
     samples = [frame.observation() for frame in _spread(data.frames, SAMPLE_FRAMES)]

@@ -1,5 +1,7 @@
 """Carrying out a recipe, in one process or several, from its start or from a checkpoint."""
 
+import math
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
@@ -25,6 +27,7 @@ from timelynet_ros.training.recipe import Plan, Recipe
 from timelynet_ros.training.team import Team
 
 _CHECKPOINT_STEPS, _CHECKPOINT_S = 250, 600
+_MEMORY_SHARE = 0.8
 _DTYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -115,7 +118,10 @@ class Trainer:
                 self.model.encoder.eval()
                 features = self._encode(batch.image.to(device), plan.subnets[0])
             batch = batch._replace(image=features)
-            self._encoded[plan.key] = _moved(batch, torch.device("cpu"), torch.float16)
+            batch = _moved(batch, torch.device("cpu"), torch.float16)
+            _check_memory(sum(part.nbytes for part in batch), self.recipe)
+            # A worker's tensors would each keep a file open.
+            self._encoded[plan.key] = batch._make(part.clone() for part in batch)
         return _moved(self._encoded[plan.key], device, torch.float32)
 
     def _load(self, workers: int) -> Generator[Any, None, None]:
@@ -178,6 +184,16 @@ class Trainer:
             hook.remove()
         # Each process has gathered its own until now, and a checkpoint holds only the leader's.
         self._team.follow(self.model.encoder.buffers())
+
+
+def _check_memory(batch_bytes: int, recipe: Recipe) -> None:
+    batches = min(recipe.steps, math.ceil(recipe.frames / (recipe.processes * recipe.batch_size)))
+    needed, had = batches * batch_bytes, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > _MEMORY_SHARE * had:
+        raise InputError(
+            f"--encoder would keep {needed / 1e9:.0f} GB of features, and this machine has "
+            f"{had / 1e9:.0f} GB of memory. Give fewer frames, or leave --encoder out."
+        )
 
 
 def _moved(batch: Any, device: torch.device, maps: torch.dtype) -> Any:

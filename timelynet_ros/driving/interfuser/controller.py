@@ -26,7 +26,7 @@ _RED, _STOP_SIGN, _IN_JUNCTION = 0.3, 0.4, 0.5  # Probabilities.
 _STANDING_MPS = 0.1
 _ONE_SIGN_M = 15.0
 _HARDEST_MPS2, _REACTION_S = 6.0, 0.3  # For what comes into view at the edge of the map.
-_BEHIND_M = 4.0
+_BEHIND_M, _AHEAD_M = 4.0, 30.0  # A shorter path is taken to run straight on.
 _FADE = 0.2  # Towards the last path's end, it counts for less and less.
 _MEMORY_M, _MEMORY_S = 4.0, 1.0  # Successive paths err differently, so their average errs less.
 
@@ -35,6 +35,7 @@ class SafetyController:
     def __init__(self, shape: InterFuserShape, vehicle: Vehicle) -> None:
         self._shape, self._vehicle, self._tracks = shape, vehicle, Tracks()
         self._last: tuple[Polyline, float, Motion] | None = None
+        self._beyond_m = max(_AHEAD_M - (shape.waypoints - 1) * shape.waypoint_step, 0.0)
         self._signalled = False
         self._stopped_at: Pose | None = None
         room_m, lag_mps = shape.grid.ahead_m - _HALF_LENGTH_M, _HARDEST_MPS2 * _REACTION_S
@@ -45,7 +46,7 @@ class SafetyController:
     ) -> Trajectory:
         motion = observation.motion
         waypoints = motion.pose.to_world(swap_axes(outputs["waypoints"][0]))
-        path = _path(self._steadied(waypoints, motion))
+        path = _path(self._steadied(waypoints, motion), self._beyond_m)
         here_s, _ = path.project(motion.pose, _BEHIND_M)
         self._last = path, here_s, motion
         tracks = self._tracks.update(density.decode(outputs["density"][0], self._shape), motion)
@@ -82,16 +83,19 @@ class SafetyController:
         return self._signalled
 
 
-def _path(waypoints: Array) -> Polyline:
+def _path(waypoints: Array, beyond_m: float) -> Polyline:
     """A smooth line through the waypoints, which starts behind the car, on the same bend."""
     first, second, third = (complex(*point) for point in waypoints[:3])
     step = second - first
     back = step * np.exp(-1j * np.angle((third - second) * step.conjugate()))
     before = first - back
     line = spline(np.vstack([(before.real, before.imag), waypoints]))
-    lead = line[1] - line[0]
-    lead *= _BEHIND_M / max(math.hypot(*lead), 1e-6)
-    return Polyline(np.vstack([line[0] - lead, line]))
+    start, end = _onward(line[1], line[0], _BEHIND_M), _onward(line[-2], line[-1], beyond_m)
+    return Polyline(np.vstack([start, line, end]))
+
+
+def _onward(before: Array, last: Array, distance_m: float) -> Array:
+    return last + (last - before) * distance_m / max(math.dist(before, last), 1e-6)
 
 
 def _blocked_at(path: Polyline, here_s: float, tracks: Sequence[Track], now_s: float) -> float:

@@ -13,8 +13,10 @@ from timelynet_ros.driving.tracker import Trajectory, track
 from timelynet_ros.driving.vehicle import Command
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.errors import InputError
-from timelynet_ros.geometry import Array
+from timelynet_ros.geometry import Array, arc_lengths
 from timelynet_ros.sensors import Lidar
+
+_SHORTEST_PATH_M = 0.01
 
 
 class InterFuserPipeline(Pipeline):
@@ -52,7 +54,8 @@ class InterFuserPipeline(Pipeline):
 
     def control(self, outputs: Mapping[str, Array], observation: Observation) -> Control:
         motion = observation.motion
-        if not all(np.isfinite(output).all() for output in outputs.values()):
+        finite = all(np.isfinite(output).all() for output in outputs.values())
+        if not (finite and arc_lengths(outputs["waypoints"][0])[-1] > _SHORTEST_PATH_M):
             # A comparison would read NaN as a clear road. The gate refuses this instead.
             lost = Trajectory(motion.stamp_s, 1.0, np.full((3, 2), np.nan))
             return Control(Command(np.nan, np.nan, np.nan), lost, False)
