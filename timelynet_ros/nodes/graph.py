@@ -82,13 +82,16 @@ class Graph:
 def embedded_graph(runtime: Runtime, given: Mapping[str, Any]) -> Graph:
     """The graph on the embedded simulator, with deadlines scaled to this device unless given."""
     costs = runtime.costs()
-    overhead_ms = given.get("overhead_ms", SelectorSettings().overhead_ms) + _WAKE_UP_MS
+    # Each sensor's message has to be sent, taken and prepared.
+    usual_ms = SelectorSettings().overhead_ms * len(runtime.bundle.manifest.architecture.sensors)
+    overhead_ms = given.get("overhead_ms", usual_ms) + _WAKE_UP_MS
     tightest_ms = max(_TIGHTEST * costs.largest_ms, _LEAST_ROOM * costs.smallest_ms) + overhead_ms
     top_speed_mps = given.get("max_speed_mps", _TOP_SPEED_MPS)
     scaled = {
         "control_distance_m": float(f"{_TOP_SPEED_MPS * tightest_ms / 1e3:.3g}"),
         "largest_deadline_ms": float(f"{_LOOSEST * costs.largest_ms + overhead_ms:.3g}"),
         "route_m": top_speed_mps * given["seconds"] + 50 if given.get("seconds") else ROUTE_M,
+        "overhead_ms": usual_ms,
         "town_seed": 0,
         "one_route": True,
         "route_readers": 2 + bool(given.get("record")),
