@@ -60,6 +60,10 @@ class Recipe(Record):
         """A bundle's statistics are frozen already, and its weights have grown used to them."""
         return 0 if self.init or self.encoder else int(_FREEZE_AT * self.steps)
 
+    @property
+    def epoch_steps(self) -> int:
+        return math.ceil(self.frames / (self.processes * self.batch_size))
+
     def plan(self, step: int, rank: int = 0) -> Plan:
         rng, space = np.random.default_rng([self.seed, step]), self.architecture.space
 
@@ -87,11 +91,9 @@ class Recipe(Record):
 
     def _recurring(self, step: int, rank: int, seed: int) -> Plan:
         """The frames are dealt into batches once, and each batch keeps one subnet's features."""
-        size = self.processes * self.batch_size
-        count = math.ceil(self.frames / size)
-        epoch, turn = divmod(step, count)
-        key = int(_shuffled(count, self.seed, epoch)[turn])
-        places = key * size + rank * self.batch_size + np.arange(self.batch_size)
+        epoch, turn = divmod(step, self.epoch_steps)
+        key = int(_shuffled(self.epoch_steps, self.seed, epoch)[turn])
+        places = (key * self.processes + rank) * self.batch_size + np.arange(self.batch_size)
         rng = np.random.default_rng([self.seed, key, 1])
         subnet = self.architecture.space.sample(rng, size=rng.beta(*_GROWN))
         return Plan(

@@ -1,6 +1,5 @@
 """Carrying out a recipe, in one process or several, from its start or from a checkpoint."""
 
-import math
 import os
 import time
 from collections import Counter
@@ -187,7 +186,7 @@ class Trainer:
 
 
 def _check_memory(batch_bytes: int, recipe: Recipe) -> None:
-    batches = min(recipe.steps, math.ceil(recipe.frames / (recipe.processes * recipe.batch_size)))
+    batches = min(recipe.steps, recipe.epoch_steps)
     needed, had = batches * batch_bytes, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > _MEMORY_SHARE * had:
         raise InputError(
