@@ -11,7 +11,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.driving.view import pinhole
 from timelynet_ros.geometry import Pose
-from timelynet_ros.recordings import bag_types as types
+from timelynet_ros.recordings.bags import types
 from timelynet_ros.sensors import Camera
 
 NANO_CAMERA = Camera(width=224, height=64)

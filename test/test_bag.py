@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from rosbags.rosbag2 import Reader
 
 from timelynet_ros.errors import InputError
-from timelynet_ros.recordings import bag_types as types
-from timelynet_ros.recordings.bag import Bag
-from timelynet_ros.recordings.bag_drive import BagDrive
-from timelynet_ros.recordings.bag_topics import Wishes
-from timelynet_ros.recordings.bag_writer import BagWriter
+from timelynet_ros.recordings.bags import types
+from timelynet_ros.recordings.bags.bag import Bag
+from timelynet_ros.recordings.bags.drive import BagDrive
+from timelynet_ros.recordings.bags.topics import Wishes
+from timelynet_ros.recordings.bags.writer import BagWriter
 
 SECONDS = 1.5  # More than one chunk in every storage.
 

@@ -20,10 +20,10 @@ from timelynet_ros.driving.route import Turn
 from timelynet_ros.driving.view import pinhole
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Pose
-from timelynet_ros.recordings import bag_types as types
-from timelynet_ros.recordings.bag import Bag
-from timelynet_ros.recordings.bag_drive import BagDrive
-from timelynet_ros.recordings.bag_topics import Wishes
+from timelynet_ros.recordings.bags import types
+from timelynet_ros.recordings.bags.bag import Bag
+from timelynet_ros.recordings.bags.drive import BagDrive
+from timelynet_ros.recordings.bags.topics import Wishes
 from timelynet_ros.selection.deadline import DeadlineRule
 from timelynet_ros.sensors import Camera
 

@@ -13,8 +13,8 @@ from timelynet_ros.errors import InputError
 from timelynet_ros.evaluation.footage import open_footage
 from timelynet_ros.evaluation.playback import at_recorded_times
 from timelynet_ros.geometry import direction
-from timelynet_ros.recordings import bag_types as types
-from timelynet_ros.recordings.bag_topics import Wishes
+from timelynet_ros.recordings.bags import types
+from timelynet_ros.recordings.bags.topics import Wishes
 
 SENSORS = preset("interfuser-nano").sensors
 OWN = {name: f"/car/{name}" for name in SENSORS}

@@ -13,8 +13,8 @@ from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.driving.view import View, pinhole
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Pose
-from timelynet_ros.recordings import bag_types as types
-from timelynet_ros.recordings.bag_topics import Wishes
+from timelynet_ros.recordings.bags import types
+from timelynet_ros.recordings.bags.topics import Wishes
 from timelynet_ros.recordings.dataset import read_dataset
 from timelynet_ros.sensors import FRONT_CAMERA, Camera
 from timelynet_ros.training import from_bag

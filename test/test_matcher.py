@@ -13,7 +13,7 @@ from timelynet_ros.driving.matcher import Matcher
 from timelynet_ros.driving.view import View, pinhole
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Pose, direction
-from timelynet_ros.recordings import bag_types as types
+from timelynet_ros.recordings.bags import types
 from timelynet_ros.sensors import Camera, Lidar
 
 CAMERA, LIDAR, SPEED_MPS = Camera(width=32, height=32), Lidar(), 12.0

@@ -19,9 +19,9 @@ from timelynet_ros.evaluation.confidence import judge, miss_interval
 from timelynet_ros.evaluation.footage import open_footage, repeated
 from timelynet_ros.evaluation.playback import LONGEST_PAUSE_S, at_recorded_times, back_to_back
 from timelynet_ros.evaluation.session import Setup
-from timelynet_ros.recordings import bag_types as types
-from timelynet_ros.recordings.bag_drive import TimedFrame
-from timelynet_ros.recordings.bag_topics import Wishes
+from timelynet_ros.recordings.bags import types
+from timelynet_ros.recordings.bags.drive import TimedFrame
+from timelynet_ros.recordings.bags.topics import Wishes
 from timelynet_ros.selection.deadline import DeadlineRule
 
 SENSORS = {"rgb_front": NANO_CAMERA}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from timelynet_ros.driving.images import decode
 from timelynet_ros.driving.view import View, pinhole, read_lens
 from timelynet_ros.errors import InputError
-from timelynet_ros.recordings import bag_types as types
+from timelynet_ros.recordings.bags import types
 from timelynet_ros.sensors import Camera, Lens
 
 WIDE = Lens(width=640, height=400, fx=250, fy=245, cx=325.3, cy=190.7)

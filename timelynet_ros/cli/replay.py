@@ -50,7 +50,7 @@ def replay(
     from timelynet_ros.evaluation.confidence import judge
     from timelynet_ros.evaluation.footage import open_footage
     from timelynet_ros.evaluation.replay import Replay
-    from timelynet_ros.recordings.bag_topics import Wishes
+    from timelynet_ros.recordings.bags.topics import Wishes
 
     names = checked_policies(policies)
     wishes = Wishes(camera, camera_info, speed, route, sensor_topics or ())

@@ -49,7 +49,7 @@ def collect(
         raise InputError(f"{driver.label} cannot drive. Give --dagger a trained bundle.")
     architecture = driver.manifest.architecture if driver else registry.preset(preset)
     if from_bag:
-        from timelynet_ros.recordings.bag_topics import Wishes
+        from timelynet_ros.recordings.bags.topics import Wishes
         from timelynet_ros.recordings.dataset import PIPELINE
         from timelynet_ros.training.from_bag import collect_bags
 

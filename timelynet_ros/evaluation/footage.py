@@ -7,10 +7,10 @@ from pathlib import Path
 
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.errors import InputError
-from timelynet_ros.recordings.bag import Bag, is_bag
-from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
-from timelynet_ros.recordings.bag_topics import Wishes
-from timelynet_ros.recordings.bag_types import DRIVING
+from timelynet_ros.recordings.bags.bag import Bag, is_bag
+from timelynet_ros.recordings.bags.drive import BagDrive, TimedFrame
+from timelynet_ros.recordings.bags.topics import Wishes
+from timelynet_ros.recordings.bags.types import DRIVING
 from timelynet_ros.recordings.tcp_run import FRAME_PERIOD_S, Frame, read_run
 from timelynet_ros.sensors import Sensor
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from timelynet_ros.recordings.bag_drive import TimedFrame
+from timelynet_ros.recordings.bags.drive import TimedFrame
 
 LONGEST_PAUSE_S = 2.0
 

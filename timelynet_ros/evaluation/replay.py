@@ -25,7 +25,7 @@ from timelynet_ros.evaluation.replay_report import Lead, late_frames_section, ta
 from timelynet_ros.evaluation.session import Session, Setup
 from timelynet_ros.page import Section
 from timelynet_ros.realtime import collector_paused
-from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
+from timelynet_ros.recordings.bags.drive import BagDrive, TimedFrame
 
 _TYPICAL_FRAMES = 50
 _PROGRESS_PERIOD_S = 0.5  # Drawing the bar costs a millisecond.

@@ -129,19 +129,20 @@ def vehicle_graph(runtime: Runtime, given: Mapping[str, Any], actuate: bool) -> 
 
 
 def replay_graph(runtime: Runtime, given: Mapping[str, Any]) -> Graph:
-    from timelynet_ros.recordings import bag_topics, bag_types  # Slow to import.
-    from timelynet_ros.recordings.bag import Bag
+    from timelynet_ros.recordings.bags.bag import Bag  # Slow to import.
+    from timelynet_ros.recordings.bags.topics import Wishes, find_sensors
+    from timelynet_ros.recordings.bags.types import COMPRESSED_IMAGE, DRIVING
 
     settings = read_settings(PlayerSettings, given)
     if not settings.bag:
         raise InputError("Name a bag's folder or file with bag:=.")
     architecture = runtime.bundle.manifest.architecture
-    with Bag(Path(settings.bag), bag_types.DRIVING) as bag:
-        wishes = bag_topics.Wishes(*settings.topics)
-        found = bag_topics.find_sensors(bag, architecture.sensors, wishes)
+    with Bag(Path(settings.bag), DRIVING) as bag:
+        wishes = Wishes(*settings.topics)
+        found = find_sensors(bag, architecture.sensors, wishes)
     fixed = {"shadow": True, "use_sim_time": True, "lock_step": False}
     kinds = (found[name].topic.type for name in architecture.cameras)
-    compressed = all_compressed(kind == bag_types.COMPRESSED_IMAGE for kind in kinds)
+    compressed = all_compressed(kind == COMPRESSED_IMAGE for kind in kinds)
     return _graph(runtime, {**given, **fixed, "compressed": compressed}, "player")
 
 

@@ -20,9 +20,10 @@ from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Polyline
 from timelynet_ros.nodes.base import TimelyNode
 from timelynet_ros.nodes.settings import PlayerSettings
-from timelynet_ros.recordings import bag_topics, bag_types
-from timelynet_ros.recordings.bag import Bag
-from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
+from timelynet_ros.recordings.bags.bag import Bag
+from timelynet_ros.recordings.bags.drive import BagDrive, TimedFrame
+from timelynet_ros.recordings.bags.topics import Wishes, find_route
+from timelynet_ros.recordings.bags.types import COMPRESSED_IMAGE, DRIVING
 
 _TICK_S, _ODOMETRY_PERIOD_S = 0.005, 0.025
 _LEAD_S = 1.0  # Odometry runs for this long before the first frame, and a gap is cut to it.
@@ -38,15 +39,13 @@ class PlayerNode(TimelyNode[PlayerSettings]):
         super().__init__("player", PlayerSettings)
 
     def load(self) -> None:
-        self._bag = self._while_loaded.enter_context(
-            Bag(Path(self.settings.bag), bag_types.DRIVING)
-        )
-        wishes = bag_topics.Wishes(*self.settings.topics)
+        self._bag = self._while_loaded.enter_context(Bag(Path(self.settings.bag), DRIVING))
+        wishes = Wishes(*self.settings.topics)
         self._sensors = load_bundle(self.settings.model).manifest.architecture.sensors
         self._drive = drive = BagDrive(self._bag, wishes, self._sensors)
         for note in drive.notes:
             self.get_logger().info(note)
-        route, _ = bag_topics.find_route(self._bag, drive.track.frame, wishes.route)
+        route, _ = find_route(self._bag, drive.track.frame, wishes.route)
         self._paths = self._bag.messages([route] if route else [])
         self._next_path, self._routed = next(self._paths, None), False
         self._first, camera = next(iter(drive.topics.items()))
@@ -57,7 +56,7 @@ class PlayerNode(TimelyNode[PlayerSettings]):
     def start(self) -> None:
         self._topics = {}
         for name, sensor in self._sensors.items():
-            compressed = self._drive.topics[name].type == bag_types.COMPRESSED_IMAGE
+            compressed = self._drive.topics[name].type == COMPRESSED_IMAGE
             self._topics[name] = topics.sensor(name, sensor, compressed=compressed)
         self._outlets = {name: self.publisher(topic) for name, topic in self._topics.items()}
         self._images = self._outlets[self._first]

@@ -13,7 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.nodes.base import TimelyNode
 from timelynet_ros.nodes.settings import RecorderSettings
-from timelynet_ros.recordings.bag_writer import BagWriter
+from timelynet_ros.recordings.bags.writer import BagWriter
 
 # Deep, so that a slow disk loses nothing, and best effort, so that it holds no publisher up.
 _PATIENT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)

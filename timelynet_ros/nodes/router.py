@@ -12,7 +12,7 @@ from timelynet_ros.driving.frames import FrameTree
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.base import TimelyNode
 from timelynet_ros.nodes.settings import RouterSettings
-from timelynet_ros.recordings.bag_route import recorded_route
+from timelynet_ros.recordings.bags.route import recorded_route
 
 _PERIOD_S = 0.1
 

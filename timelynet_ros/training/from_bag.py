@@ -12,10 +12,10 @@ import numpy as np
 from timelynet_ros.driving.tcp_codec import WAYPOINT_STEP_S
 from timelynet_ros.driving.view import View
 from timelynet_ros.errors import InputError
-from timelynet_ros.recordings import bag_types
-from timelynet_ros.recordings.bag import Bag
-from timelynet_ros.recordings.bag_drive import BagDrive, TimedFrame
-from timelynet_ros.recordings.bag_topics import DRIVEN, Wishes
+from timelynet_ros.recordings.bags.bag import Bag
+from timelynet_ros.recordings.bags.drive import BagDrive, TimedFrame
+from timelynet_ros.recordings.bags.topics import DRIVEN, Wishes
+from timelynet_ros.recordings.bags.types import DRIVING
 from timelynet_ros.recordings.dataset import DatasetInfo, claim_dataset, pack_dataset
 from timelynet_ros.recordings.tcp_run import Labels, write_frame
 from timelynet_ros.sensors import Camera, Lens
@@ -49,7 +49,7 @@ def collect_bags(
             raise InputError(f"--from-bag: {path} does not exist. Give a bag's folder or file.")
     notes = []
     for done, path in enumerate(paths):
-        with Bag(path, bag_types.DRIVING) as bag:
+        with Bag(path, DRIVING) as bag:
             drive = BagDrive(bag, wishes._replace(route=DRIVEN))
             moves = [_moves(labels) for _, labels in _labelled(drive)]
             if sum(moves) < 2:

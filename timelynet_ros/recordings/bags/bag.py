@@ -12,16 +12,16 @@ from rosbags.serde import SerdeError
 
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import read_yaml
-from timelynet_ros.recordings import bag_mcap, bag_ros1, bag_sqlite
-from timelynet_ros.recordings.bag_storage import DAMAGE, Storage, Topic, unpack, unpack_file
-from timelynet_ros.recordings.bag_types import typestore
+from timelynet_ros.recordings.bags import mcap, ros1, sqlite
+from timelynet_ros.recordings.bags.storage import DAMAGE, Storage, Topic, unpack, unpack_file
+from timelynet_ros.recordings.bags.types import typestore
 
 _SUFFIXES = (".mcap", ".db3", ".bag", ".bag.active", ".mcap.zstd", ".db3.zstd")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _STORAGES: dict[bytes, Callable[[Path, Collection[str] | None], Storage]] = {
-    bag_mcap.MAGIC: bag_mcap.McapStorage,
-    bag_ros1.MAGIC: bag_ros1.Ros1Storage,
-    bag_sqlite.MAGIC: bag_sqlite.SqliteStorage,
+    mcap.MAGIC: mcap.McapStorage,
+    ros1.MAGIC: ros1.Ros1Storage,
+    sqlite.MAGIC: sqlite.SqliteStorage,
 }
 _LISTED_TOPICS = 60
 

@@ -1,11 +1,14 @@
-"""The tables of a ROS 2 SQLite file."""
+"""The tables of a ROS 2 SQLite file.
+
+rosbags' reader fails on one that is cut short, and ignores a killed recorder's journal.
+"""
 
 import sqlite3
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from timelynet_ros.recordings.bag_storage import DAMAGE, Storage, Topic
+from timelynet_ros.recordings.bags.storage import DAMAGE, Storage, Topic
 
 MAGIC = b"SQLite format 3\0"
 

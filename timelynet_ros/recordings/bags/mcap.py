@@ -1,11 +1,11 @@
-"""The records of an MCAP file."""
+"""The records of an MCAP file. rosbags' reader refuses one that has lost its footer."""
 
 import struct
 from collections.abc import Collection, Iterator
 from enum import IntEnum
 from pathlib import Path
 
-from timelynet_ros.recordings.bag_storage import ChunkedStorage, Topic
+from timelynet_ros.recordings.bags.storage import ChunkedStorage, Topic
 
 MAGIC = b"\x89MCAP0\r\n"
 

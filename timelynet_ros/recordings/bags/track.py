@@ -11,10 +11,10 @@ from timelynet_ros.driving.readings import nanoseconds, read_pose
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Array, Polyline, Pose, direction
-from timelynet_ros.recordings import bag_types as types
-from timelynet_ros.recordings.bag import Bag, printable
-from timelynet_ros.recordings.bag_storage import Topic
-from timelynet_ros.recordings.bag_topics import frame_of
+from timelynet_ros.recordings.bags import types
+from timelynet_ros.recordings.bags.bag import Bag, printable
+from timelynet_ros.recordings.bags.storage import Topic
+from timelynet_ros.recordings.bags.topics import frame_of
 from timelynet_ros.selection.deadline import DeadlineEstimator, DeadlineRule
 
 MAX_GAP_S = 0.5

@@ -1,4 +1,4 @@
-"""The records of a ROS 1 bag file."""
+"""The records of a ROS 1 bag file. rosbags' reader refuses one that has lost its index."""
 
 import struct
 from collections.abc import Collection, Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 from rosbags.rosbag1.reader import Header, RecordType
 from rosbags.typesys.msg import normalize_msgtype
 
-from timelynet_ros.recordings.bag_storage import ChunkedStorage, Topic
+from timelynet_ros.recordings.bags.storage import ChunkedStorage, Topic
 
 MAGIC = b"#ROSBAG V2.0\n"
 

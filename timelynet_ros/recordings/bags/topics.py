@@ -8,9 +8,9 @@ from timelynet_ros.driving.clouds import read_cloud
 from timelynet_ros.driving.images import decode
 from timelynet_ros.driving.sensor_topics import info_of, read_rules
 from timelynet_ros.errors import InputError
-from timelynet_ros.recordings import bag_types as types
-from timelynet_ros.recordings.bag import Bag, printable
-from timelynet_ros.recordings.bag_storage import Topic
+from timelynet_ros.recordings.bags import types
+from timelynet_ros.recordings.bags.bag import Bag, printable
+from timelynet_ros.recordings.bags.storage import Topic
 from timelynet_ros.sensors import Camera, Sensor
 
 DRIVEN = "driven"  # In place of a route's topic: take the path that the car drove.

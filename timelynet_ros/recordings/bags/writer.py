@@ -9,7 +9,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 from rosbags.typesys import get_types_from_msg
 
 from timelynet_ros.errors import InputError
-from timelynet_ros.recordings.bag_types import new_typestore
+from timelynet_ros.recordings.bags.types import new_typestore
 
 _NO_LIMIT = QosTime(0, 0)
 

@@ -15,9 +15,15 @@ from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.driving.view import View, read_lens
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Polyline, Pose
-from timelynet_ros.recordings import bag_topics
-from timelynet_ros.recordings.bag import Bag, Message, printable
-from timelynet_ros.recordings.bag_track import MAX_GAP_S, Track
+from timelynet_ros.recordings.bags.bag import Bag, Message, printable
+from timelynet_ros.recordings.bags.topics import (
+    Source,
+    Wishes,
+    find_route,
+    find_sensors,
+    find_speed,
+)
+from timelynet_ros.recordings.bags.track import MAX_GAP_S, Track
 from timelynet_ros.sensors import FRONT_CAMERA, Camera, Lens, Sensor
 
 _ONE_CAMERA: Mapping[str, Sensor] = MappingProxyType({FRONT_CAMERA: Camera()})
@@ -37,16 +43,16 @@ class TimedFrame(NamedTuple):
 
 class BagDrive:
     def __init__(
-        self, bag: Bag, wishes: bag_topics.Wishes, sensors: Mapping[str, Sensor] = _ONE_CAMERA
+        self, bag: Bag, wishes: Wishes, sensors: Mapping[str, Sensor] = _ONE_CAMERA
     ) -> None:
         self._bag, self._sensors = bag, sensors
-        sources = bag_topics.find_sensors(bag, sensors, wishes)
+        sources = find_sensors(bag, sensors, wishes)
         self.topics = {name: source.topic for name, source in sources.items()}
         self._camera = camera = next(iter(self.topics.values()))
         self._others = {topic: name for name, topic in self.topics.items() if topic != camera}
-        self._speed = speed = bag_topics.find_speed(bag, wishes.speed)
+        self._speed = speed = find_speed(bag, wishes.speed)
         self.track = Track(bag, speed, *self.topics.values())
-        self._route, self._passed_over = bag_topics.find_route(bag, self.track.frame, wishes.route)
+        self._route, self._passed_over = find_route(bag, self.track.frame, wishes.route)
         self.lenses = {name: _lens(bag, source) for name, source in sources.items()}
         self.lens = next(iter(self.lenses.values()))
         self.count = bag.counts[camera]
@@ -157,7 +163,7 @@ class BagDrive:
         return [f"Other sensors, taken to be mounted as the model's are: {listed}."]
 
 
-def _lens(bag: Bag, source: bag_topics.Source) -> Lens | None:
+def _lens(bag: Bag, source: Source) -> Lens | None:
     info = bag.first(source.info) if source.info else None
     return read_lens(info, "image_rect" in source.topic.name) if info else None
 

@@ -1,8 +1,8 @@
 """One file of a bag, as a list of where each message lies.
 
-The list is made by walking the file from its start, not from the summary at its end. So a file
-that was cut short or never closed is read like any other, and one topic is read without copying
-the images that lie between its messages.
+rosbags' readers need the summary at a file's end, and read the whole of every chunk. This list is
+made by walking the file from its start. So a file that was cut short or never closed is read like
+any other, and one topic is read without copying the images that lie between its messages.
 """
 
 import bz2
