@@ -71,10 +71,15 @@ def pin(core_index: int, on_it: bool) -> None:
 
 
 def raise_priority(priority: int) -> bool:
-    """Give every thread first-in, first-out scheduling, and say whether the system let us."""
+    """Give every thread real-time scheduling, and say whether the system let us.
+
+    Fast DDS's resending thread spins while it waits for the others, and on one core would do so
+    for ever. So it stands one step lower. On Humble it has no name, and round-robin ends its turn.
+    """
     try:
         for thread in _threads():
-            os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(priority))
+            spins = Path(f"/proc/self/task/{thread}/comm").read_text().startswith("dds.asyn")
+            os.sched_setscheduler(thread, os.SCHED_RR, os.sched_param(priority - spins))
     except PermissionError:
         return False
     return True
