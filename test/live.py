@@ -17,7 +17,7 @@ from rclpy.executors import SingleThreadedExecutor
 
 from timelynet_ros.nodes import services
 from timelynet_ros.nodes.carla import NAMESPACE
-from timelynet_ros.nodes.graph import WIDER_DISCOVERY, localhost_only
+from timelynet_ros.nodes.network import on_localhost
 from timelynet_ros.nodes.processes import Processes, private_domain
 
 PATIENCE_S = 300
@@ -68,8 +68,7 @@ class Probe:
 
 @contextmanager
 def join(domain, namespace=NAMESPACE):
-    variables = {k: v for k, v in os.environ.items() if k not in WIDER_DISCOVERY}
-    with mock.patch.dict(os.environ, variables | localhost_only(), clear=True):
+    with mock.patch.dict(os.environ, on_localhost(os.environ), clear=True):
         context = rclpy.Context()
         context.init(args=["--ros-args", "--disable-external-lib-logs"], domain_id=int(domain))
         node = rclpy.create_node("probe", namespace=namespace, context=context)

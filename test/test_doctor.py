@@ -31,7 +31,9 @@ from timelynet_ros.sensors import Camera, Lidar
 
 sensors = {"rgb_front": Camera(), "lidar": Lidar()}
 rclpy.init()
-car = rclpy.create_node("car")
+apart = rclpy.Context()
+apart.init()
+car = rclpy.create_node("car", context=apart)
 probe = Probe(Graph((), {}, "/", {"rgb_front/image": "/camera"}), sensors)
 until, stages = time.monotonic() + 180, {}
 

@@ -1,9 +1,11 @@
 """The gate, the watchdog and the router as processes. The test is their clock and their car."""
 
+import os
 import signal
 import time
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from live import PATIENCE_S, running, topics
@@ -12,6 +14,8 @@ from live import PATIENCE_S, running, topics
 from geometry_msgs.msg import TransformStamped
 from std_srvs.srv import Trigger
 
+from timelynet_ros.doctor.findings import Level
+from timelynet_ros.doctor.machine import check_priority
 from timelynet_ros.driving.gate import State
 from timelynet_ros.driving.vehicle import Motion
 from timelynet_ros.geometry import Pose
@@ -19,6 +23,10 @@ from timelynet_ros.nodes import interfaces, messages
 from timelynet_ros.nodes.graph import Graph
 
 STEP_S, SPEED_MPS, LEFT = 0.01, 5.0, 0.05
+
+jazzy_only = pytest.mark.skipif(
+    os.environ.get("ROS_DISTRO") == "humble", reason="its Fast DDS is set up differently"
+)
 
 
 class Bridge:
@@ -91,6 +99,35 @@ def test_lock_step_answers_each_tick_once_even_with_no_control():
 
         car.probe.node.destroy_subscription(next(iter(car.probe.node.subscriptions)))
         car.probe.until(lambda: "nothing subscribes" in car.state.warning, car.tick)
+
+
+@jazzy_only
+def test_the_gate_and_the_watchdog_use_loopback_alone_and_hear_an_ordinary_node():
+    with bridge("safety_gate", "watchdog") as (car, processes):
+        car.drive((0.2, 0, LEFT))
+        car.until(lambda: car.probe.publishers_of(car.topic) == ["safety_gate", "watchdog"])
+        for child in processes.children.values():
+            process = Path(f"/proc/{child.pid}")
+            assert "/dev/shm/fast" not in (process / "maps").read_text()
+            held = {file.resolve().name for file in (process / "fd").iterdir()}
+            rows = [row.split() for row in (process / "net/udp").read_text().splitlines()[1:]]
+            addresses = {row[1].partition(":")[0] for row in rows if f"socket:[{row[9]}]" in held}
+            assert addresses == {"0100007F"}  # 127.0.0.1
+
+
+@jazzy_only
+def test_the_thread_in_which_fast_dds_spins_cannot_starve_the_gate():
+    if next(check_priority()).level is not Level.OK:
+        pytest.skip("real-time priority is not permitted")
+    with running(Graph(("safety_gate",), {})) as (processes, probe):
+        probe.listen(topics.HEARTBEAT)
+        probe.until(lambda: probe.last(topics.HEARTBEAT))
+        pid = processes.children["safety_gate"].pid
+        names = {
+            f.read_text(): int(f.parent.name) for f in Path(f"/proc/{pid}").glob("task/*/comm")
+        }
+        (spinner,) = (thread for name, thread in names.items() if name.startswith("dds.asyn"))
+        assert 0 < os.sched_getparam(spinner).sched_priority < os.sched_getparam(pid).sched_priority
 
 
 def test_a_vehicle_needs_an_operator_and_stops_without_its_gate():

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from timelynet_ros.doctor.findings import Finding
     from timelynet_ros.nodes.graph import Graph
     from timelynet_ros.sensors import Sensor
+
+_DISCOVERY_S = 1.5  # A node that runs has answered by then.
+_QUIET = ["--ros-args", "--disable-external-lib-logs", "--log-level", "error"]
 
 
 def doctor(
@@ -51,21 +54,20 @@ def doctor(
     from timelynet_ros.doctor.findings import Level
     from timelynet_ros.engine.backends import AUTO, BACKENDS, backend_class
     from timelynet_ros.engine.bundle import load_bundle
-    from timelynet_ros.nodes import graph as graphs
+    from timelynet_ros.nodes.carla import NAMESPACE
+    from timelynet_ros.nodes.graph import Graph, read_remaps
+    from timelynet_ros.nodes.network import on_localhost
 
     bundle = load_bundle(model)
     if backend not in (AUTO, *BACKENDS):
         backend_class(backend)  # It refuses the name, and lists the known ones.
-    graph = graphs.Graph(
+    graph = Graph(
         (),
         {"output": output, "shadow": shadow, "compressed": compressed},
-        "/" + (graphs.NAMESPACE if namespace is None else namespace).strip("/"),
-        _remaps(remap or []),
+        "/" + (NAMESPACE if namespace is None else namespace).strip("/"),
+        read_remaps(remap or []),
     )
-    if localhost_only:
-        for name in graphs.WIDER_DISCOVERY:
-            os.environ.pop(name, None)
-        os.environ.update(graphs.localhost_only())
+    environment = on_localhost(os.environ) if localhost_only else dict(os.environ)
 
     faults = 0
     for check in (
@@ -75,7 +77,7 @@ def doctor(
         machine.check_clocks(),
         machine.check_priority() if sys.platform == "linux" else (),
         bridge.check_bridge(),
-        _check_ros(graph, bundle.manifest.architecture.sensors, seconds, live),
+        _check_ros(graph, bundle.manifest.architecture.sensors, environment, seconds, live),
     ):
         for finding in check:
             say(f"{finding.level.value:8}{finding.subject}: {finding.text}")
@@ -86,32 +88,33 @@ def doctor(
     raise Exit(1 if faults else 0)
 
 
-def _remaps(rules: list[str]) -> dict[str, str]:
-    if any(rule.count(":=") != 1 for rule in rules):
-        raise InputError("--remap takes a rule of the form FROM:=TO.")
-    return dict(rule.split(":=") for rule in rules)
-
-
 def _check_ros(
-    graph: "Graph", sensors: "Mapping[str, Sensor]", seconds: float, live: bool
+    graph: "Graph",
+    sensors: "Mapping[str, Sensor]",
+    environment: Mapping[str, str],
+    seconds: float,
+    live: bool,
 ) -> Iterator["Finding"]:
     from timelynet_ros.doctor.findings import Finding, Level
     from timelynet_ros.doctor.topics import diagnose
 
-    try:
-        from timelynet_ros.nodes.probe import Probe
+    with ExitStack() as stack:
+        try:
+            from timelynet_ros.nodes.probe import Probe
+            from timelynet_ros.nodes.session import ros_session
 
-        probe = Probe(graph, sensors)
-    except (InputError, ImportError) as error:
-        wanted = live or "ROS_DISTRO" in os.environ or find_spec("rclpy")
-        yield Finding(Level.FAULT if wanted else Level.NOTE, "ROS 2", str(error))
-        return
-    with closing(probe):
+            stack.enter_context(ros_session(_QUIET, environment, shared_memory=True))
+            probe = stack.enter_context(closing(Probe(graph, sensors)))
+        except (InputError, ImportError) as error:
+            wanted = live or "ROS_DISTRO" in os.environ or find_spec("rclpy")
+            yield Finding(Level.FAULT if wanted else Level.NOTE, "ROS 2", str(error))
+            return
         yield probe.describe()
-        findings, until = [], time.monotonic() + seconds
-        while time.monotonic() < until:
+        findings, began_s = [], time.monotonic()
+        while (waited_s := time.monotonic() - began_s) < seconds:
             findings = [diagnose(seen) for seen in probe.look()]
-            if all(finding.level is Level.OK for finding in findings):
+            deserted = waited_s > _DISCOVERY_S and probe.alone() and not live
+            if deserted or all(finding.level is Level.OK for finding in findings):
                 break
         if findings and probe.alone() and not live:
             fix = "Start the simulator or the car's drivers, and run this again with --live."

@@ -72,7 +72,7 @@ def diagnose(seen: Sighting) -> Finding:
             f"Silent: {nodes} matches, but no message came.",
             "Check that it runs and is not paused, or wait longer with --seconds. Between "
             "containers or users, Fast DDS's shared memory loses everything: share it with "
-            "--ipc host and one user, or set FASTDDS_BUILTIN_TRANSPORTS=UDPv4.",
+            "--ipc host and one user, or give TimelyNet FASTDDS_BUILTIN_TRANSPORTS=UDPv4.",
         )
     if seen.unreadable:
         cause, _, fix = seen.unreadable.rpartition(". ")

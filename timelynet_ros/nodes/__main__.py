@@ -1,6 +1,6 @@
 """Runs one node: `python -m timelynet_ros.nodes NAME [--ros-args ...]`."""
 
-import gc
+import os
 import pkgutil
 import signal
 import sys
@@ -8,7 +8,6 @@ import sys
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.restarts import REFUSED
 from timelynet_ros.nodes.settings import SETTINGS
-from timelynet_ros.realtime import collector_paused
 
 
 def main(arguments: list[str], signals: list[int]) -> None:
@@ -18,33 +17,10 @@ def main(arguments: list[str], signals: list[int]) -> None:
     class_name = f"{name.title().replace('_', '')}Node"
     node_class = pkgutil.resolve_name(f"timelynet_ros.nodes.{name}:{class_name}")
 
-    import rclpy
-    from rclpy.signals import SignalHandlerOptions
+    from timelynet_ros.nodes.session import ros_session
 
-    from timelynet_ros.nodes.executor import LeanExecutor
-
-    try:
-        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        raise InputError(f"ROS cannot read the arguments or parameter file: {error}") from None
-    node = node_class()
-    executor = LeanExecutor()
-    executor.add_node(node)
-    try:
-        with collector_paused():
-            if node.settings.autostart:
-                node.bring_up()
-            gc.freeze()
-            while not (signals or node.finished):
-                node.dead_man.postpone()
-                executor.step()
-                node.raise_failure()
-                if gc.get_count()[0] > 2000:  # Between callbacks, never inside a frame.
-                    gc.collect()
-    finally:
-        node.close()
-        node.destroy_node()
-        rclpy.shutdown()
+    with ros_session(arguments, os.environ, node_class.shared_memory):
+        node_class().run(until=lambda: bool(signals))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the nodes share: declared parameters, the lifecycle, topics, and a place on the cores."""
 
+import gc
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,6 +13,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from timelynet_ros import realtime
+from timelynet_ros.nodes.executor import LeanExecutor
 from timelynet_ros.nodes.settings import Settings, read_settings
 
 
@@ -20,6 +22,7 @@ class TimelyNode(LifecycleNode, Generic[Settings]):
 
     priority: ClassVar[int] = 0  # Real-time priority. With 0, the node gives way to the others.
     on_inference_core: ClassVar[bool] = False
+    shared_memory: ClassVar[bool] = True  # It carries images well, but can stall a publisher.
 
     def __init__(self, name: str, settings: type[Settings]) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
@@ -78,6 +81,23 @@ class TimelyNode(LifecycleNode, Generic[Settings]):
         """The time for time-outs: the world's if it is simulated, else one that cannot jump."""
         return self.now_s() if self.simulated else time.monotonic()
 
+    def run(self, until: Callable[[], bool]) -> None:
+        executor = LeanExecutor()
+        executor.add_node(self)
+        try:
+            with realtime.collector_paused():
+                if self.settings.autostart:
+                    self.bring_up()
+                gc.freeze()
+                while not (until() or self.finished):
+                    self.dead_man.postpone()
+                    executor.step()
+                    self.raise_failure()
+                    if gc.get_count()[0] > 2000:  # Between callbacks, never inside a frame.
+                        gc.collect()
+        finally:
+            self.close()
+
     def bring_up(self) -> None:
         for trigger in (self.trigger_configure, self.trigger_activate):
             trigger()
@@ -89,8 +109,11 @@ class TimelyNode(LifecycleNode, Generic[Settings]):
 
     def close(self) -> None:
         self.dead_man.disarm()
-        with self._while_loaded, self._while_active:
-            pass
+        try:
+            with self._while_loaded, self._while_active:
+                pass
+        finally:
+            self.destroy_node()
 
     def on_configure(self, _: Any) -> Any:
         return self._attempt(self._configure)

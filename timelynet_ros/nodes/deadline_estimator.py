@@ -11,6 +11,8 @@ from timelynet_ros.selection.deadline import DeadlineEstimator
 
 
 class DeadlineEstimatorNode(TimelyNode[EstimatorSettings]):
+    shared_memory = False
+
     def __init__(self) -> None:
         super().__init__("deadline_estimator", EstimatorSettings)
 

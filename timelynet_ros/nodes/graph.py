@@ -1,10 +1,9 @@
 """The node graph, as data. The launch files and `timelynet demo` both start it from here."""
 
 import json
-import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,6 @@ from timelynet_ros.nodes.settings import (
 from timelynet_ros.sim.trips import ROUTE_M
 
 LAST_NODE = "monitor"  # The graph ends when it does, after it has written the report.
-WIDER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
 
 _DRIVING_NODES = ("safety_gate", "deadline_estimator", "selector", "perception_control", "monitor")
 _TOPIC_NAME = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
@@ -77,6 +75,13 @@ class Graph:
         """ROS's arguments for the namespace and the remappings."""
         rules = {"__ns": self.namespace, **self.remaps}
         return [word for old, new in rules.items() for word in ("-r", f"{old}:={new}")]
+
+
+def read_remaps(rules: Sequence[str]) -> dict[str, str]:
+    for rule in rules:
+        if rule.count(":=") != 1:
+            raise InputError(f"'{rule}' is no remapping. Write FROM:=TO, as in odometry:=/odom.")
+    return dict(rule.split(":=") for rule in rules)
 
 
 def embedded_graph(runtime: Runtime, given: Mapping[str, Any]) -> Graph:
@@ -144,13 +149,6 @@ def replay_graph(runtime: Runtime, given: Mapping[str, Any]) -> Graph:
     kinds = (found[name].topic.type for name in architecture.cameras)
     compressed = all_compressed(kind == COMPRESSED_IMAGE for kind in kinds)
     return _graph(runtime, {**given, **fixed, "compressed": compressed}, "player")
-
-
-def localhost_only() -> dict[str, str]:
-    """Variables that keep ROS discovery on this machine. Jazzy warns about Humble's."""
-    if os.environ.get("ROS_DISTRO") == "humble":
-        return {"ROS_LOCALHOST_ONLY": "1"}
-    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 
 
 def _graph(runtime: Runtime, given: Mapping[str, Any], *sources: str) -> Graph:

@@ -1,6 +1,5 @@
 """A graph as actions for ROS's launch system. Only the launch files import this."""
 
-import os
 import shutil
 import tempfile
 import time
@@ -31,7 +30,8 @@ from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
 from timelynet_ros.files import Record, validate
 from timelynet_ros.nodes.carla import NAMESPACE
-from timelynet_ros.nodes.graph import LAST_NODE, WIDER_DISCOVERY, Graph, localhost_only
+from timelynet_ros.nodes.graph import LAST_NODE, Graph, read_remaps
+from timelynet_ros.nodes.network import on_localhost
 from timelynet_ros.nodes.parameter_file import read_parameter_file
 from timelynet_ros.nodes.restarts import DRIVE_IS_OVER, Restarts, finishes_graph
 from timelynet_ros.nodes.rviz_view import view_for
@@ -84,11 +84,9 @@ class Request:
         return open_runtime(settings.model, settings.backend, settings.gpu_share)
 
     def actions(self, graph: Graph) -> list[Action]:
-        rules = [rule.split(":=") for rule in self.arguments.remap.replace(",", " ").split()]
-        if any(len(rule) != 2 for rule in rules):
-            raise InputError("remap takes rules of the form FROM:=TO, with spaces between them.")
+        rules = read_remaps(self.arguments.remap.replace(",", " ").split())
         namespace = "/" + self.arguments.namespace.strip("/")
-        graph = replace(graph, namespace=namespace, remaps=self.remaps | dict(rules))
+        graph = replace(graph, namespace=namespace, remaps=self.remaps | rules)
         viewer = _rviz(graph) if self.arguments.rviz else []
         settings = read_settings(MonitorSettings, graph.parameters)
         out = Path(settings.out) if settings.out else None
@@ -119,15 +117,14 @@ def description(
             name: values[argument] for argument, name in parameters.items() if values[argument]
         }
         given |= typed(named, "Launch argument")
-        variables, unwanted = {"OPENBLAS_NUM_THREADS": "1"}, []
-        if own.localhost_only:
-            variables |= localhost_only()
-            unwanted = [name for name in WIDER_DISCOVERY if name in os.environ]
-        else:
+        before = dict(context.environment)
+        wanted = on_localhost(before) if own.localhost_only else dict(before)
+        wanted["OPENBLAS_NUM_THREADS"] = "1"
+        if not own.localhost_only:
             given.setdefault("latency_from", "arrival")
         return [
-            *map(UnsetEnvironmentVariable, unwanted),
-            *(SetEnvironmentVariable(*item) for item in variables.items()),
+            *map(UnsetEnvironmentVariable, before.keys() - wanted.keys()),
+            *(SetEnvironmentVariable(*item) for item in wanted.items() - before.items()),
             *build(Request(own, given)),
         ]
 

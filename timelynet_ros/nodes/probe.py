@@ -35,13 +35,12 @@ class Probe:
     def __init__(self, graph: Graph, sensors: Mapping[str, Sensor]) -> None:
         settings = read_settings(PerceptionSettings, graph.parameters)
         outputs = [] if settings.shadow else [topics.command(settings.output)]
-        self._context = rclpy.Context()
-        arguments = ["--ros-args", *graph.names(), "--disable-external-lib-logs"]
-        rclpy.init(args=[*arguments, "--log-level", "error"], context=self._context)
         self._node = rclpy.create_node(
-            "timelynet_doctor", context=self._context, start_parameter_services=False
+            "timelynet_doctor",
+            cli_args=["--ros-args", *graph.names()],
+            start_parameter_services=False,
         )
-        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor = SingleThreadedExecutor()
         self._executor.add_node(self._node)
         self._watched: list[tuple[topics.Topic, Sighting]] = []
         self._clock_s: float | None = None
@@ -62,11 +61,10 @@ class Probe:
     def close(self) -> None:
         self._executor.shutdown()
         self._node.destroy_node()
-        self._context.try_shutdown()
 
     def describe(self) -> Finding:
         distro = os.environ.get("ROS_DISTRO", "rclpy")
-        rmw, domain = get_rmw_implementation_identifier(), self._context.get_domain_id()
+        rmw, domain = get_rmw_implementation_identifier(), self._node.context.get_domain_id()
         return Finding(Level.OK, "ROS 2", f"{distro} on {rmw}, in domain {domain}")
 
     def alone(self) -> bool:
@@ -87,9 +85,9 @@ class Probe:
         return [seen for _, seen in self._watched]
 
     def _watch(self, topic: topics.Topic, qos: Any) -> Sighting:
-        kind = f"{topic.type.__module__.partition('.')[0]}/msg/{topic.type.__name__}"
         policies = f"{qos.reliability.name} and {qos.durability.name}".lower().replace("_", " ")
-        seen = Sighting(topic.name, self._node.resolve_topic_name(topic.name), kind, policies)
+        resolved = self._node.resolve_topic_name(topic.name)
+        seen = Sighting(topic.name, resolved, topic.type_name, policies)
         self._watched.append((topic, seen))
         return seen
 

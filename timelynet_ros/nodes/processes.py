@@ -12,7 +12,8 @@ from pathlib import Path
 
 from timelynet_ros import realtime
 from timelynet_ros.errors import InputError
-from timelynet_ros.nodes.graph import LAST_NODE, WIDER_DISCOVERY, Graph, localhost_only
+from timelynet_ros.nodes.graph import LAST_NODE, Graph
+from timelynet_ros.nodes.network import on_localhost
 from timelynet_ros.nodes.restarts import Restarts, finishes_graph
 from timelynet_ros.pool import follow_parent
 
@@ -31,7 +32,6 @@ def private_domain() -> Iterator[dict[str, str]]:
     demo's nodes outlast that for a while, and other programs claim nothing, so the domain's ports
     must be free too.
     """
-    environment = {k: v for k, v in os.environ.items() if k not in WIDER_DISCOVERY}
     for domain in _DOMAINS:
         if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
             continue
@@ -42,7 +42,7 @@ def private_domain() -> Iterator[dict[str, str]]:
                 continue
             if domain in _inhabited_domains():
                 continue
-            yield environment | localhost_only() | {"ROS_DOMAIN_ID": str(domain)}
+            yield on_localhost(os.environ) | {"ROS_DOMAIN_ID": str(domain)}
             return
     raise InputError("Every ROS domain that TimelyNet uses is taken. Stop another demo.")
 

@@ -45,8 +45,9 @@ class RecorderNode(TimelyNode[RecorderSettings]):
             recorded.append(topics.sensor(name, sensor, compressed=self.settings.compressed))
         for topic in recorded:
             latched = topic.subscribed.durability == DurabilityPolicy.TRANSIENT_LOCAL
-            kind = f"{topic.type.__module__.partition('.')[0]}/msg/{topic.type.__name__}"
-            write = partial(self._write, self.resolve_topic_name(topic.name), kind, latched)
+            write = partial(
+                self._write, self.resolve_topic_name(topic.name), topic.type_name, latched
+            )
             self.subscribe(topic if latched else topic._replace(subscribed=_PATIENT), write, True)
 
     def _write(self, name: str, kind: str, latched: bool, data: bytes) -> None:

@@ -16,6 +16,8 @@ _MEASURED_FRAMES = 20
 
 
 class SelectorNode(TimelyNode[SelectorSettings]):
+    shared_memory = False
+
     def __init__(self) -> None:
         super().__init__("selector", SelectorSettings)
 

@@ -26,6 +26,10 @@ class Topic(NamedTuple):
     published: QoSProfile
     subscribed: QoSProfile
 
+    @property
+    def type_name(self) -> str:
+        return f"{self.type.__module__.partition('.')[0]}/msg/{self.type.__name__}"
+
 
 def _latched(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -1,6 +1,5 @@
 """Runs the cases, several on each graph, and judges them."""
 
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,16 +8,14 @@ from typing import NamedTuple
 
 from timelynet_ros.nodes.faults.rig import Rig, remaps  # isort: skip  # Before any of ROS.
 
-import rclpy
-from rclpy.signals import SignalHandlerOptions
-
 from timelynet_ros.driving.gate import State
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.faults.cases import Case, Setting
 from timelynet_ros.nodes.faults.faults import BrokenPromiseError, demand
-from timelynet_ros.nodes.graph import WIDER_DISCOVERY, embedded_graph
+from timelynet_ros.nodes.graph import embedded_graph
 from timelynet_ros.nodes.processes import Processes, private_domain
+from timelynet_ros.nodes.session import ros_session
 
 PROMISE_S = 0.25
 
@@ -152,15 +149,10 @@ class Campaign:
             stack.callback(processes.stop)
             stack.callback(processes.kill)  # No one will read the monitor's report.
 
-            for name in WIDER_DISCOVERY:
-                os.environ.pop(name, None)
-            os.environ.update(environment)
             own = graph.changed(use_sim_time=False, realtime=True, silence_s=0.0)
             arguments = [*own.command("simulator"), "--log-level", "error"]
-            rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
-            stack.callback(rclpy.shutdown)
+            stack.enter_context(ros_session(arguments, environment, Rig.shared_memory))
             rig = Rig(processes)
-            stack.callback(rig.destroy_node)
             stack.callback(rig.close)
             for node in graph.nodes:
                 if node != "simulator":

@@ -1,0 +1,43 @@
+"""Which transport a node gets. test_gate_node.py checks the sockets of a live gate."""
+
+from pathlib import Path
+
+import pytest
+
+from timelynet_ros.nodes.network import on_localhost, with_transport
+
+FAST_DDS, PROFILE = "rmw_fastrtps_cpp", "FASTRTPS_DEFAULT_PROFILES_FILE"
+RANGE, TRANSPORTS = "ROS_AUTOMATIC_DISCOVERY_RANGE", "FASTDDS_BUILTIN_TRANSPORTS"
+LOCAL = on_localhost({RANGE: "SUBNET", "ROS_STATIC_PEERS": "elsewhere"})
+
+
+@pytest.mark.parametrize(
+    ("environment", "shared_memory", "profile"),
+    [
+        (LOCAL, False, "loopback"),
+        (LOCAL | {TRANSPORTS: "UDPv4"}, True, "loopback"),
+        (LOCAL, True, "shared_memory"),
+        (LOCAL | {"ROS_STATIC_PEERS": "elsewhere"}, False, "shared_memory"),
+        (on_localhost({"ROS_DISTRO": "humble"}), False, "shared_memory"),
+        ({RANGE: "SUBNET"}, True, "shared_memory"),
+    ],
+)
+def test_only_the_loopback_profile_takes_discovery_over(environment, shared_memory, profile):
+    chosen = with_transport(environment, FAST_DDS, shared_memory)
+    assert Path(chosen[PROFILE]).stem == profile
+    changed = {name for name, value in environment.items() if chosen[name] != value}
+    assert changed == ({RANGE} if profile == "loopback" else set())
+
+
+def test_a_gate_on_the_subnet_keeps_to_udp():
+    assert with_transport({}, FAST_DDS, shared_memory=False) == {TRANSPORTS: "UDPv4"}
+
+
+@pytest.mark.parametrize("shared_memory", [False, True])
+def test_a_users_own_choice_stands(shared_memory, tmp_path, monkeypatch):
+    assert with_transport(LOCAL, "rmw_cyclonedds_cpp", shared_memory) == LOCAL
+    for own in ({PROFILE: "mine.xml"}, {TRANSPORTS: "LARGE_DATA"}):
+        assert with_transport(LOCAL | own, FAST_DDS, shared_memory) == LOCAL | own
+    monkeypatch.chdir(tmp_path)
+    Path("DEFAULT_FASTRTPS_PROFILES.xml").touch()
+    assert with_transport(LOCAL, FAST_DDS, shared_memory) == LOCAL

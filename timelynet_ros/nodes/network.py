@@ -1,0 +1,49 @@
+"""Who can hear a node, and what carries its messages.
+
+Fast DDS opens another process's shared-memory port when that process appears or dies. It may then
+sleep for a third of the port's health time-out, 333 ms by default, and every publisher of the
+sleeping process waits. So the nodes that must never stall use UDP alone, and those that need
+shared memory for images give their ports a short time-out.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+_WIDER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
+
+_RANGE, _TRANSPORTS = "ROS_AUTOMATIC_DISCOVERY_RANGE", "FASTDDS_BUILTIN_TRANSPORTS"
+_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_PROFILE_IN_WORKING_FOLDER = Path("DEFAULT_FASTRTPS_PROFILES.xml")
+
+
+def on_localhost(environment: Mapping[str, str]) -> dict[str, str]:
+    """A copy that keeps ROS discovery on this machine. Jazzy warns about Humble's variable."""
+    kept = {name: value for name, value in environment.items() if name not in _WIDER_DISCOVERY}
+    humble = environment.get("ROS_DISTRO") == "humble"
+    return kept | ({"ROS_LOCALHOST_ONLY": "1"} if humble else {_RANGE: "LOCALHOST"})
+
+
+def with_transport(environment: Mapping[str, str], rmw: str, shared_memory: bool) -> dict[str, str]:
+    """A copy that chooses Fast DDS's transport, unless the user has made a choice."""
+    chosen = environment.get(_TRANSPORTS)
+    if (
+        "fastrtps" not in rmw
+        or any(map(environment.get, _PROFILE_VARIABLES))
+        or _PROFILE_IN_WORKING_FOLDER.exists()
+        or chosen not in (None, "", "UDPv4")
+    ):
+        return dict(environment)
+    if chosen or not shared_memory:
+        # On localhost ROS adds shared memory whatever it is told, so a profile takes its place.
+        if environment.get(_RANGE) == "LOCALHOST":
+            if not any(map(environment.get, _WIDER_DISCOVERY)):
+                return {**environment, **_profile("loopback"), _RANGE: "SYSTEM_DEFAULT"}
+        elif environment.get("ROS_LOCALHOST_ONLY") != "1":
+            return {**environment, _TRANSPORTS: "UDPv4"}
+    return {**environment, **_profile("shared_memory")}
+
+
+def _profile(name: str) -> dict[str, str]:
+    """Fast DDS would go on without a missing file, and open the node to the subnet."""
+    path = (Path(__file__).parent / "fastdds" / f"{name}.xml").resolve(strict=True)
+    return dict.fromkeys(_PROFILE_VARIABLES, str(path))
