@@ -91,7 +91,7 @@ def test_the_command_writes_its_summary_and_report(ofa_peer, tmp_path):
     for row in rows:
         assert row["speedup"] == pytest.approx(row["peer_ms"] / row["ours_ms"])
         assert all(row[key] for key in ("peer", "precision", "device"))
-    assert "data:image/png" in (tmp_path / "report.html").read_text()
+    assert "data:image/svg" in (tmp_path / "report.html").read_text()
 
 
 def test_an_unknown_comparison_and_a_missing_peer_are_one_message_each(monkeypatch):

@@ -24,7 +24,7 @@ def timelynet(*arguments, cwd=None, python=()):
 def results(folder, *arguments):
     done = timelynet(*arguments, "--backend", "onnxruntime", "--out", folder)
     assert done.returncode == 0, done.stderr
-    assert "data:image/png" in (folder / "report.html").read_text()
+    assert "data:image/svg" in (folder / "report.html").read_text()
     with (folder / "frames.csv").open() as file:
         return json.loads((folder / "summary.json").read_text())["runs"], list(csv.DictReader(file))
 

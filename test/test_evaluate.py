@@ -107,4 +107,4 @@ def test_an_experiment_has_a_bar_for_each_point_and_baseline(setup, tmp_path, mo
     assert peaks[1] < 5.5
     assert peaks[1] < peaks[3]
     write_results(tmp_path, "", laboratory.summary, laboratory.sections)
-    assert "data:image/png" in (tmp_path / "report.html").read_text()
+    assert "data:image/svg" in (tmp_path / "report.html").read_text()

@@ -62,7 +62,7 @@ def test_the_front_with_each_methods_points(tmp_path):
         ("dp", 43),
         ("greedy", 7),
     ]
-    assert (tmp_path / "report.html").read_text().count("data:image/png") == 2
+    assert (tmp_path / "report.html").read_text().count("<img") == 1 + 5
 
 
 def test_one_budget_with_a_limit(tmp_path):

@@ -93,8 +93,8 @@ def test_both_caveats_stand_beside_the_result(tmp_path):
     write_results(tmp_path, "", lane_report.summarise(advice, [], []), sections)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert [option["deviation_bound_m"] is None for option in summary["options"]] == [0, 1, 0, 1]
-    assert f"{summary['deviation_bound_m']:.3f} m" in sections[0].notes[0]
-    for said in (sections[0].notes[1:], summary["caveats"]):
+    assert f"{summary['deviation_bound_m']:.3f} m" in sections[0].verdict[0]
+    for said in (sections[0].notes, summary["caveats"]):
         assert "not a worst case" in said[0]
         assert "constant period" in said[1]
 

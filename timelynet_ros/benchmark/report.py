@@ -1,13 +1,15 @@
 """The benchmark's summary and page."""
 
+import math
 from collections.abc import Mapping, Sequence
 from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
 
 from timelynet_ros.benchmark.timing import Comparison
+from timelynet_ros.charts import BLUE, RED, Axis, Chart, Series, segments
 from timelynet_ros.engine.base import Device
-from timelynet_ros.page import Section, new_figure
+from timelynet_ros.page import Section
 
 _METHOD = (
     "We and each peer take turns in one process, with one thread each. A time is the median over "
@@ -48,17 +50,31 @@ def build_report(
         [r.name, r.ours, r.peer, r.peer_precision.upper(), r.device, str(r.rounds), r.note]
         for r in rows
     ]
-    figure = new_figure(8, 1 + 0.3 * len(rows))
-    axes = figure.add_subplot(xlabel="The peer's time over ours", xscale="log")
-    axes.xaxis.set_major_formatter("{x:g}×")
-    axes.xaxis.set_minor_formatter("")
-    bars = axes.barh([row.name for row in rows], [row.speedup - 1 for row in rows], left=1)
-    axes.bar_label(bars, [line[-1] for line in table[1:]], padding=3)
-    axes.axvline(1, color="#1c2530", linewidth=0.8)
-    axes.use_sticky_edges = False
-    axes.margins(x=0.2)
-    axes.invert_yaxis()
+    verdict = (
+        f"Quicker than the peer in {sum(r.speedup > 1 for r in rows)} of {len(rows)} comparisons."
+    )
     return summary, [
-        Section("", notes, table, {"The speed-up in each comparison": figure}),
+        Section("", notes, table, [_chart(rows)], verdict=[verdict]),
         Section("What was compared", table=details),
     ]
+
+
+def _chart(rows: Sequence[Comparison]) -> Chart:
+    """Bars from 1×, on a logarithmic scale."""
+    series = []
+    for label, colour, quicker in (("Ours is quicker", BLUE, True), ("The peer is", RED, False)):
+        places = [-place for place, row in enumerate(rows) if (row.speedup > 1) == quicker]
+        ends = [math.log10(rows[-place].speedup) for place in places]
+        series.append(
+            Series(label, segments(0, ends), segments(places, places), "bars", colour, 12)
+        )
+    factors = (0.5, 1, 2, 5, 10) if all(row.speedup < 10 for row in rows) else (0.1, 1, 10, 100)
+    ticks = {math.log10(factor): f"{factor:g}×" for factor in factors}
+    names = {-place: row.name for place, row in enumerate(rows)}
+    return Chart(
+        Axis("Speed-up", [math.log10(0.5), math.log10(2)], ticks=ticks),
+        Axis("The peer's time over ours", [0.5, 0.5 - len(rows)], ticks=dict(names.items())),
+        series,
+        wide=True,
+        height_px=60 + 22 * len(rows),
+    )

@@ -46,6 +46,6 @@ def size_lane(
     write_results(folder, f"Sizing {setup.runtime.bundle.label} for its lane", summary, sections)
     for section in sections[:-1]:  # The list of subnets is left to the report.
         print_table(section.table)
-        for note in section.notes:
+        for note in (*section.verdict, *section.notes):
             say(note)
     say(f"Report: {folder / 'report.html'}")

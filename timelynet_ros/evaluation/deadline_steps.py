@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from timelynet_ros.charts import GREY, Axis, Chart, Series
 from timelynet_ros.evaluation.session import Session, Setup
-from timelynet_ros.page import Section, new_figure
+from timelynet_ros.page import Section
 from timelynet_ros.realtime import collector_paused
 from timelynet_ros.selection.costs import Costs
 
@@ -33,10 +34,10 @@ def step_deadlines(setup: Setup, costs: Costs) -> tuple[list[dict[str, Any]], Se
     table += [
         [f"{s['deadline_ms']:.2f}", f"{s['latency_ms']:.2f}", str(s["misses"])] for s in steps
     ]
-    figure = new_figure(7, 3)
-    axes = figure.add_subplot(xlabel="Frame", ylabel="ms", ylim=(0, 1.2 * largest_ms))
-    axes.plot(deadlines.repeat(frames), drawstyle="steps-mid", color="#59636e", label="Deadline")
-    axes.plot(latencies.ravel(), ".", label="Latency")
-    axes.legend(frameon=False)
-    figures = {"Latency as the deadline steps up and down": figure}
-    return steps, Section("Following a deadline", ["The adaptive policy."], table, figures)
+    numbers = np.arange(latencies.size)
+    series = [
+        Series("Deadline", numbers, deadlines.repeat(frames), "steps", GREY),
+        Series("Latency", numbers, latencies.ravel(), "dots", size=2),
+    ]
+    chart = Chart(Axis("Frame"), Axis("Deadline and latency, ms", [0]), series, wide=True)
+    return steps, Section("Following a deadline", ["The adaptive policy."], table, [chart])

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any, NamedTuple
 
+from timelynet_ros.charts import COLOURS, Axis, Chart, Series, segments
 from timelynet_ros.errors import InputError
 from timelynet_ros.evaluation import footprint
 from timelynet_ros.evaluation.closed_loop import Evaluation
@@ -12,17 +14,18 @@ from timelynet_ros.evaluation.report import figure_table
 from timelynet_ros.evaluation.session import Setup
 from timelynet_ros.evaluation.virtual_drive import PAPER_LARGEST_MS, Conditions
 from timelynet_ros.evaluation.workers import Workers
-from timelynet_ros.page import Section, new_figure
+from timelynet_ros.page import Section
 from timelynet_ros.selection.deadline import DeadlineRule
 from timelynet_ros.sim.trips import Trips
 
 _SPEEDS_MPS = (5.0, 10.0, 15.0)
 _SLOWEST_MS = 250.0  # The gate refuses a plan from a frame that is 300 ms old.
+_BARS_PX = 260  # What the bars of a chart share.
 _AXES = {
     "trajectory_mae_m": "Trajectory error, m",
-    "miss_rate": "Miss rate",
+    "miss_rate": "Missed deadlines, %",
     "control_quality": "Control quality",
-    "wrong_lane_rate": "Wrong-lane rate",
+    "wrong_lane_rate": "Wrong-lane rate, %",
     "collisions": "Collisions",
     "driving_score": "Driving score",
     "route_completion": "Route completion",
@@ -117,7 +120,7 @@ class Laboratory:
         notes = [
             f"{setups[0].runtime.label}, with the {setups[0].driving.controller} controller.",
             f"Routes for each bar: {count}, {trips.label}{length}, "
-            "without hazards as in the paper.",
+            "without hazards as in the paper. A black line on a bar is its 95% interval.",
             f"Virtual time, in which the largest subnet takes {PAPER_LARGEST_MS:g} ms. {EMBEDDED}",
         ]
         self.summary: dict[str, Any] = {"notes": notes}
@@ -146,7 +149,8 @@ class Laboratory:
         columns = ("policy", *design.figures, "peak_speed_mps")
         kept = [{key: run[key] for key in columns} for run in named]
         table = [list(row) for row in zip(*figure_table(kept), strict=True)]
-        return Section(design.title, table=table, figures={design.title: _chart(design, runs)})
+        table[0][0] = "Run"
+        return Section(design.title, table=table, charts=[_chart(f, runs) for f in design.figures])
 
     def _measure(self, point: Point) -> dict[str, Any]:
         """Experiments share some points, which are driven once."""
@@ -178,22 +182,21 @@ class Laboratory:
         return Evaluation(setup, conditions, self._count, self._workers, costs)
 
 
-def _chart(design: Design, runs: Sequence[dict[str, Any]]) -> Any:
-    groups, series = (list(dict.fromkeys(run[key] for run in runs)) for key in ("group", "series"))
-    columns = 3 if len(design.figures) > 4 else 2
-    rows, width = -(-len(design.figures) // columns), 0.8 / len(series)
-    figure = new_figure(10, 0.6 + 2.6 * rows)
-    for place, key in enumerate(design.figures, start=1):
-        axes = figure.add_subplot(rows, columns, place)
-        for rank, label in enumerate(series):
-            bars = [run for run in runs if run["series"] == label]
-            middles = [groups.index(run["group"]) - 0.4 + (rank + 0.5) * width for run in bars]
-            axes.bar(middles, [run[key] or 0 for run in bars], width, label=label)
-            low, high = ([run.get(f"{key}_{end}", 0) for run in bars] for end in ("low", "high"))
-            axes.vlines(middles, low, high, color="black", linewidth=1)
-        axes.set_xticks(range(len(groups)), groups)
-        axes.set(ylabel=_AXES[key], ylim=(0, None))
-        axes.spines[["top", "right"]].set_visible(False)
-    handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper center", ncols=6, frameon=False)
-    return figure
+def _chart(figure: str, runs: Sequence[dict[str, Any]]) -> Chart:
+    groups, names = (list(dict.fromkeys(run[key] for run in runs)) for key in ("group", "series"))
+    pitch, scale = 0.8 / len(names), 100 if _AXES[figure].endswith("%") else 1
+    width_px = min(_BARS_PX * pitch / len(groups), 36)
+    series = []
+    for (rank, name), colour in zip(enumerate(names), cycle(COLOURS)):
+        bars = [run for run in runs if run["series"] == name]
+        middles = [groups.index(run["group"]) - 0.4 + (rank + 0.5) * pitch for run in bars]
+        tops, lows, highs = (
+            [scale * (run.get(figure + end) or 0) for run in bars] for end in ("", "_low", "_high")
+        )
+        x = segments(middles, middles)
+        series += [
+            Series(name, x, segments(0, tops), "bars", colour, width_px),
+            Series("", x, segments(lows, highs), "bars", "#000000", 1),
+        ]
+    speeds = Axis("Top speed", [-0.5, len(groups) - 0.5], ticks=dict(enumerate(groups)))
+    return Chart(speeds, Axis(_AXES[figure], [0]), series, height_px=200)

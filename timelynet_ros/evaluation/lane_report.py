@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import cycle
+from typing import Any
 
+from timelynet_ros.charts import COLOURS, GREY, Axis, Chart, Series
 from timelynet_ros.evaluation.lane_study import Check
-from timelynet_ros.page import Section, new_figure
+from timelynet_ros.page import Section
 from timelynet_ros.selection.space import subnet_name
 from timelynet_ros.sizing.distance import Advice, Bound, Setting
 from timelynet_ros.sizing.lane import HORIZON_S
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _CAVEATS = (
     "A measured error is not a worst case: the car can leave the bound when the network errs more.",
@@ -45,9 +44,20 @@ def sections(advice: Advice, checks: Sequence[Check], notes: Sequence[str]) -> l
         [f"{bound.speed_mps:g}", *_cells(advice.best(bound.speed_mps)), *_cells(bound)]
         for bound in chosen.bounds
     ]
-    figures = {"The bound against latency and against control distance": _figure(advice)}
+    headlines = {
+        "Control distance, m": f"{chosen.control_distance_m:g}",
+        "Deviation bound, m": _metres(chosen.deviation_m),
+        "Above the smallest bound": f"{chosen.excess:.0%}",
+    }
     return [
-        Section("Result", [_verdict(advice), *_CAVEATS, _SCOPE, *notes], answer, figures),
+        Section(
+            "",
+            [*_CAVEATS, _SCOPE, *notes],
+            answer,
+            _charts(advice),
+            verdict=[_verdict(advice)],
+            headlines=headlines,
+        ),
         *([_check_section(checks)] if checks else []),
         _option_section(advice),
     ]
@@ -70,18 +80,8 @@ def _verdict(advice: Advice) -> str:
 
 
 def _check_section(checks: Sequence[Check]) -> Section:
-    table = [
-        [
-            "Top speed, m/s",
-            "Period, ms",
-            "Bound, m",
-            "Completed",
-            "Points",
-            "p95, m",
-            "Max, m",
-            "Within",
-        ]
-    ]
+    deviations = "Points", "p95, m", "Max, m", "Within"
+    table = [["Top speed, m/s", "Period, ms", "Bound, m", "Completed", *deviations]]
     for check in checks:
         within = "–" if check.share_within is None else f"{check.share_within:.1%}"
         driven = f"{check.completed} of {check.routes}", str(check.points)
@@ -103,22 +103,27 @@ def _option_section(advice: Advice) -> Section:
     return Section("Subnets", [note], table)
 
 
-def _figure(advice: Advice) -> "Figure":
-    figure = new_figure(9.6, 3.6)
-    by_latency, by_distance = figure.subplots(1, 2, sharey=True)
+def _charts(advice: Advice) -> list[Chart]:
     distances = [setting.control_distance_m for setting in advice.settings]
-    for rank, (speed, bounds) in enumerate(advice.bounds.items()):
-        latencies = [bound.candidate.latency_ms for bound in bounds]
-        by_latency.plot(latencies, [b.deviation_m for b in bounds], "o-", label=f"{speed:g} m/s")
+    by_latency, by_distance = [], []
+    for (rank, (speed, bounds)), colour in zip(enumerate(advice.bounds.items()), cycle(COLOURS)):
+        label = f"{speed:g} m/s"
+        points = [b.candidate.latency_ms for b in bounds], [b.deviation_m for b in bounds]
+        by_latency += [
+            Series(label, *points, "line", colour),
+            Series("", *points, "dots", colour, 2),
+        ]
         running = [setting.bounds[rank].deviation_m for setting in advice.settings]
-        by_distance.step(distances, running, ".-", where="post")
+        by_distance.append(Series(label, distances, running, "steps", colour))
+    deviations = (b.deviation_m for bounds in advice.bounds.values() for b in bounds)
+    height = 0, 1.1 * max(filter(math.isfinite, deviations))
     chosen_m = advice.recommended.control_distance_m
-    by_distance.axvline(chosen_m, color="gray", linestyle="--", label="recommended")
-    top_m = 1.1 * by_latency.get_ylim()[1]
-    by_latency.set(xlabel="Latency, ms", ylabel="Deviation bound, m", ylim=(0, top_m))
-    by_distance.set(xlabel="Control distance, m")
-    figure.legend(loc="outside upper center", ncols=6, frameon=False)
-    return figure
+    by_distance.append(Series("Recommended", [chosen_m] * 2, height, "dashes", GREY))
+    bound = Axis("Deviation bound, m", height)
+    return [
+        Chart(Axis("Latency, ms"), bound, by_latency),
+        Chart(Axis("Control distance, m"), bound, by_distance),
+    ]
 
 
 def _setting_fields(setting: Setting) -> dict[str, Any]:

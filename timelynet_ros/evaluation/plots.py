@@ -1,97 +1,121 @@
-"""The pictures in a drive's report."""
+"""The charts and pictures in a drive's report."""
 
+import itertools
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
 
+from timelynet_ros.charts import GREEN, GREY, NARROW_PX, RED, Axis, Chart, Series
 from timelynet_ros.evaluation.log import RunLog
 from timelynet_ros.evaluation.scoring import RouteScore
 from timelynet_ros.geometry import Array
-from timelynet_ros.page import new_figure
+from timelynet_ros.page import Picture
 
-_BLUE, _RED, _GREY, _GREEN = "#1f6fb2", "#d1352b", "#59636e", "#2b8a5b"
-_MAPS, _CAMERA_FRAMES, _MOMENTS = 6, 6, 3
-_AHEAD_M, _LEFT_M, _CELL_M, _TALL_M = (-10, 40), (-20, 20), 0.4, 3.0
+MOST_MAPS = 6
 
-
-def timeline(log: RunLog) -> Figure:
-    figure = new_figure(10, 6)
-    speed, latency, subnet = figure.subplots(3, sharex=True, height_ratios=(2, 3, 2))
-    rows = log.rows
-    seconds = np.array([row.stamp_s for row in rows]) - rows[0].stamp_s
-    latencies = np.array([row.latency_ms for row in rows])
-    missed = np.array([row.missed for row in rows])
-
-    speed.plot(seconds, [row.speed_mps for row in rows], color=_GREY)
-    speed.set_ylabel("Speed, m/s")
-    latency.plot(seconds, [row.deadline_ms for row in rows], color=_GREY, label="Deadline")
-    for chosen, colour, label in ((~missed, _BLUE, "On time"), (missed, _RED, "Missed")):
-        latency.plot(seconds[chosen], latencies[chosen], ".", ms=3, color=colour, label=label)
-    latency.set(ylabel="Latency, ms", ylim=(0, None))
-    figure.legend(loc="outside upper right", ncols=3, frameon=False)
-    sizes = [100 * row.predicted_ms / log.largest_ms for row in rows]
-    subnet.step(seconds, sizes, where="post", color=_GREEN, linewidth=1)
-    subnet.set(xlabel="Time, s", ylabel="Subnet cost,\n% of largest", ylim=(0, 105))
-    for axes in (speed, latency, subnet):
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure
+_MOMENTS = 3
+_PICTURE_PX = 704  # Twice the width at which it is shown.
+_MAP_TOLERANCE_M = 0.2
+_AHEAD_M, _LEFT_M, _CELL_M, _HEIGHTS_M = (-8, 28), (-32, 32), 0.25, (-0.3, 3.0)
 
 
-def maps(routes: Sequence[RouteScore]) -> Figure:
+def timeline(log: RunLog) -> list[Chart]:
+    stamps_s, speeds, deadlines, latencies, costs = np.array(
+        [(r.stamp_s, r.speed_mps, r.deadline_ms, r.latency_ms, r.predicted_ms) for r in log.rows]
+    ).T
+    seconds, missed = stamps_s - stamps_s[0], ~(latencies <= deadlines)
+    time, label = Axis("Time, s"), "Deadline and latency, ms"
+    # One stall of a second would flatten every other frame.
+    ceiling_ms = np.ceil(2 * max(deadlines.max(), np.percentile(latencies, 95)))
+    if latencies.max() > ceiling_ms:
+        label += f" (drawn no higher than {ceiling_ms:g}; the longest took {latencies.max():,.0f})"
+        latencies = latencies.clip(max=ceiling_ms)
+    timing = [
+        Series("Latency", seconds, latencies, size=1),
+        Series("Deadline", seconds, deadlines, colour="#1c2530"),
+        Series(f"Missed ({missed.sum():,})", seconds[missed], latencies[missed], "dots", RED, 2),
+    ]
+    speed = Series("", seconds, speeds, colour=GREY)
+    cost = Series("", seconds, 100 * costs / log.largest_ms, "steps", GREEN, 1)
+    share = Axis("Subnet's cost, % of the largest", [0, 100])
+    return [
+        Chart(time, Axis(label, [0]), timing, wide=True, height_px=260),
+        Chart(time, Axis("Speed, m/s", [0]), [speed], wide=True, height_px=150),
+        Chart(time, share, [cost], wide=True, height_px=150),
+    ]
+
+
+def maps(routes: Sequence[RouteScore]) -> list[Chart]:
     """The routes with the lowest scores, if there are too many to show."""
-    shown = sorted(sorted(range(len(routes)), key=lambda i: routes[i].driving_score)[:_MAPS])
-    columns = min(len(shown), 3)
-    rows = -(-len(shown) // columns)
-    figure = new_figure(10, 5.5 if columns == 1 else 3 * rows)
-    for place, index in enumerate(shown, start=1):
-        route, axes = routes[index], figure.add_subplot(rows, columns, place)
-        axes.add_collection(PolyCollection(route.road_outlines, color="#d5dae0"))
-        axes.plot(*route.path.points.T, "--", color=_GREY, linewidth=1, label="Route")
-        trace = np.array(route.trace).reshape(-1, 2)
-        axes.plot(*trace.T, color=_BLUE, label="Driven")
-        axes.plot(*trace[-1:].T, "o", color=_BLUE, label="End")
-        axes.set_title(f"Route {index + 1}: {route.ending or 'stopped early'}", fontsize=10)
-        axes.set(aspect="equal", xlabel="East, m", ylabel="North, m")
-    handles, labels = axes.get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside upper right", ncols=3, frameon=False)
-    return figure
+    worst = sorted(range(len(routes)), key=lambda index: routes[index].driving_score)[:MOST_MAPS]
+    return [_map(index + 1, routes[index]) for index in sorted(worst)]
 
 
-def camera_frames(log: RunLog) -> Figure:
-    """What the network saw. With several sensors, each moment has a row."""
-    indices = list(log.samples)
-    sensors = len(log.samples[indices[0]].sensors)
-    moments, columns = (
-        (_CAMERA_FRAMES, _CAMERA_FRAMES // 2) if sensors == 1 else (_MOMENTS, sensors)
+def sensor_pictures(log: RunLog) -> list[Picture]:
+    """What each sensor gave the network, at moments from the start of the run to its end."""
+    indices, pictures = sorted(log.samples), []
+    picks = np.unique(np.linspace(0, len(indices) - 1, _MOMENTS).astype(int))
+    for name, pick in itertools.product(log.samples[indices[0]].sensors, picks):
+        row, reading = log.rows[indices[pick]], log.samples[indices[pick]].sensors[name]
+        image = reading[..., :3] if reading.ndim == 3 else _from_above(reading)
+        seconds, steer = row.stamp_s - log.rows[0].stamp_s, round(row.command.steer, 2) + 0.0
+        caption = f"{name} at {seconds:.1f} s, {row.speed_mps:.1f} m/s, steer {steer:+.2f}"
+        pictures.append(Picture(caption, _jpeg(image)))
+    return pictures
+
+
+def _map(number: int, route: RouteScore) -> Chart:
+    trace = np.array(route.trace).reshape(-1, 2)
+    points = np.vstack([route.path.points, trace])
+    low, high = points.min(axis=0), points.max(axis=0)
+    middle, reach_m = (low + high) / 2, (high - low).max() / 2 + 15
+    west, south = middle - reach_m
+    bar_m = 10 ** np.floor(np.log10(reach_m))
+    return Chart(
+        Axis(limits=(west, west + 2 * reach_m), ticks={}),
+        Axis(
+            f"Route {number}: {route.ending or 'stopped early'}",
+            limits=(south, south + 2 * reach_m),
+            ticks={},
+        ),
+        [
+            Series("", *_simplified(route.road_outlines), "area", "#dde2e8"),
+            Series("Route", *_simplified([route.path.points]), "dashes", GREY, 1),
+            Series("Driven", *_simplified([trace]), size=2),
+            Series("End", trace[-1:, 0], trace[-1:, 1], "dots", size=4),
+            Series(f"{bar_m:g} m", [west, west + bar_m], [south, south], "line", "#000000", 2),
+        ],
+        height_px=NARROW_PX,
     )
-    figure, place = new_figure(10, 2.7 if sensors == 1 else 6), 0
-    for pick in np.unique(np.linspace(0, len(indices) - 1, moments).astype(int)):
-        row = log.rows[indices[pick]]
-        seconds = row.stamp_s - log.rows[0].stamp_s
-        moment = f"{seconds:.1f} s, {row.speed_mps:.1f} m/s, steer {row.command.steer:+.2f}"
-        for number, (name, reading) in enumerate(log.samples[indices[pick]].sensors.items()):
-            axes = figure.add_subplot(moments * sensors // columns, columns, place := place + 1)
-            if reading.ndim == 3:
-                axes.imshow(reading[..., 2::-1])
-            else:
-                _from_above(axes, reading)
-            lines = [moment] * (number == 0) + [name] * (sensors > 1)
-            axes.set_title("\n".join(lines), fontsize=9)
-            axes.set_axis_off()
-    return figure
 
 
-def _from_above(axes: Axes, points: Array) -> None:
-    """The highest point in each cell, with the car as a mark that points up."""
+def _simplified(lines: Sequence[Array]) -> tuple[Array, Array]:
+    """The x and y of `lines`, with a gap after each and without the points that would not show."""
+    parts = [np.empty((0, 2))]
+    for line in filter(len, lines):
+        # OpenCV works in 32 bits, which are too few for a vehicle's UTM coordinates.
+        kept = cv2.approxPolyDP((line - line[0]).astype(np.float32), _MAP_TOLERANCE_M, False)
+        parts += [line[0] + kept.reshape(-1, 2), np.full((1, 2), np.nan)]
+    points = np.vstack(parts)
+    return points[:, 0], points[:, 1]
+
+
+def _from_above(points: Array) -> Array:
+    """The highest point in each cell as a colour, with the car as a mark that points up."""
     (back, front), (right, left) = _AHEAD_M, _LEFT_M
-    heights = np.full((round((front - back) / _CELL_M), round((left - right) / _CELL_M)), np.nan)
+    heights = np.full((round((front - back) / _CELL_M), round((left - right) / _CELL_M)), -np.inf)
     cells = np.floor(((front, left) - points[:, :2]) / _CELL_M).astype(int)
     inside = ((cells >= 0) & (cells < heights.shape)).all(axis=1)
     np.fmax.at(heights, tuple(cells[inside].T), points[inside, 2])
-    axes.imshow(
-        heights, cmap="viridis_r", vmin=-0.3, vmax=_TALL_M, extent=(left, right, back, front)
-    )
-    axes.plot(0, 0, "^", color=_RED)
+    shades = np.interp(heights, _HEIGHTS_M, (90, 255)).astype(np.uint8)
+    image = cv2.applyColorMap(shades, cv2.COLORMAP_VIRIDIS)
+    image[np.isinf(heights)] = 32
+    car = round(left / _CELL_M), round(front / _CELL_M)
+    return cv2.drawMarker(image, car, (255, 255, 255), cv2.MARKER_TRIANGLE_UP, 8)
+
+
+def _jpeg(bgr: Array) -> bytes:
+    if (scale := _PICTURE_PX / bgr.shape[1]) < 1:
+        bgr = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, 92))[1].tobytes()

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from timelynet_ros.charts import GREY, Axis, Chart, Series
 from timelynet_ros.engine.profiler import time_frame
 from timelynet_ros.evaluation.deadline_steps import step_deadlines
 from timelynet_ros.evaluation.notes import deadline_notes
 from timelynet_ros.evaluation.session import Setup
-from timelynet_ros.page import Section, new_figure
+from timelynet_ros.page import Section
 
 _UNSEEN_SUBNETS, _REPEATS = 20, 7
 _SEED = 1  # The profiler draws its subnets from another.
@@ -49,16 +50,22 @@ def check_profile(setup: Setup) -> tuple[dict[str, Any], list[Section]]:
         [f"Prediction error on {len(subnets)} unseen subnets, mean", f"{errors.mean():.1%}"],
         ["The same, worst", f"{errors.max():.1%}"],
     ]
-    figure = new_figure(5, 4)
-    axes = figure.add_subplot(xlabel="Predicted, ms", ylabel="Measured, ms")
-    axes.axline((predicted[0], predicted[0]), slope=1, color="#b8c0c8")
-    axes.plot(predicted, measured, "o")
+    ends = predicted.min(), predicted.max()
+    series = [
+        Series("As predicted", ends, ends, "dashes", GREY, 1),
+        Series("Unseen subnets", predicted, measured, "dots", size=2.5),
+    ]
+    chart = Chart(Axis("Predicted, ms"), Axis("Measured, ms"), series, wide=True)
+    verdict = (
+        f"A frame takes {summary['smallest_ms']:.3g} to {summary['largest_ms']:.3g} ms here. "
+        f"The profile predicts the network's time within {errors.mean():.1%} on average."
+    )
     units = [
         ["Unit", "ms"],
         *([unit, f"{profile.unit_ms[unit]:.3f}"] for unit in costs.space.all_units),
     ]
     return summary, [
-        Section("", notes, table, {"Predicted against measured latency": figure}),
+        Section("", notes, table, [chart], verdict=[verdict]),
         following,
         Section("Units", table=units),
     ]

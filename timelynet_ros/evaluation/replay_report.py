@@ -25,20 +25,23 @@ class Lead(NamedTuple):
 
 
 def table_5(largest: RunLog, smallest: RunLog, costs: Costs) -> Section:
-    row = ["This device"]
-    for log in (largest, smallest):
+    table = [["Latency, ms", "This device", "The paper's, on Orin"]]
+    for net, log, papers in (
+        ("Supernet", largest, (75.3, 67.4)),
+        ("Smallest", smallest, (35.4, 28.9)),
+    ):
         encoder_share = 1 - costs.unit_ms[HEADS] / costs.network_ms(log.rows[0].subnet)
         total_ms = statistics.median(frame.latency_ms for frame in log.rows)
         network_ms = statistics.median(frame.network_ms for frame in log.rows)
-        row += [f"{total_ms:.2f}", f"{encoder_share * network_ms:.2f}"]
-    header = [f"{net}, {part}" for net in ("Supernet", "Smallest") for part in ("total", "encoder")]
+        table.append([f"{net}, total", f"{total_ms:.2f}", str(papers[0])])
+        table.append([f"{net}, encoder", f"{encoder_share * network_ms:.2f}", str(papers[1])])
     return Section(
         "Latency breakdown (the paper's Table 5)",
         [
             f"Medians over {len(largest.rows)} sampled frames, run back to back. The encoder's "
             "time is the network's, less the share that the device profile gives to the heads."
         ],
-        [["Latency, ms", *header], row, ["The paper's, on Orin", "75.3", "67.4", "35.4", "28.9"]],
+        table,
     )
 
 
@@ -50,7 +53,7 @@ def table_6(played: Sequence[dict[str, Any]], sampled: Sequence[dict[str, Any]])
         table.append(
             [
                 _PAPER_NAMES.get(run["policy"], run["policy"]),
-                f"{frames} sampled" if run in sampled else str(frames),
+                f"{frames:,}" + " sampled" * (run in sampled),
                 f"{rate:.2%}",
                 f"{low:.2%} to {high:.2%}",
                 "-" if quality is None else f"{quality:.1%}",

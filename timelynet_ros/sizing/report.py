@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from timelynet_ros.page import Section, new_figure
+from timelynet_ros.charts import COLOURS, GREY, RED, Axis, Chart, Series, segments
+from timelynet_ros.page import Section
 from timelynet_ros.sizing import safety, summary
 from timelynet_ros.sizing.problem import Limit
 from timelynet_ros.sizing.sizer import Point, Result, Sizer
@@ -22,20 +21,18 @@ def sections(sizer: Sizer, results: Sequence[Result]) -> list[Section]:
     reach_note = (
         "Each band holds every value that can be reached at that step, provided that no network "
         f"errs by more than its stated error. At most {MAX_PANELS} quantities are shown: those "
-        "with limits (dashed), then the widest states."
+        "with limits, then the widest states."
     )
+    found, *notes = summary.notes(sizer, answer)
+    headlines = {
+        f"Smallest diameter ({answer.metric})": f"{answer.best.diameter:.5g}",
+        "Its cost": f"{answer.best.cost:.10g}",
+        "Proven optimal": "Yes" if answer.optimal else "No",
+    }
+    methods = summary.method_table(results) if len(results) > 1 else ()
     return [
-        Section(
-            "Result",
-            summary.notes(sizer, answer),
-            summary.method_table(results) if len(results) > 1 else (),
-            {"Diameter against cost for each method": _front_figure(results)},
-        ),
-        Section(
-            "Reachable sets",
-            [reach_note],
-            figures={"Reachable values over time": _reach_figure(sizer, answer)},
-        ),
+        Section("", notes, methods, [_front_chart(results)], verdict=[found], headlines=headlines),
+        Section("Reachable sets", [reach_note], charts=_reach_charts(sizer, answer)),
         Section(
             "Front" if answer.budget is None else "Assignment",
             table=summary.answer_table(sizer.problem, answer),
@@ -43,52 +40,48 @@ def sections(sizer: Sizer, results: Sequence[Result]) -> list[Section]:
     ]
 
 
-def _front_figure(results: Sequence[Result]) -> Figure:
+def _front_chart(results: Sequence[Result]) -> Chart:
     answer = results[0]
-    figure = _figure(3.8)
-    axes = figure.add_axes((0.1, 0.13, 0.88, 0.83))
-    axes.step(*_coordinates(answer.front), where="post", color="C0", linewidth=1)
-    for result, marker in zip(results, cycle("o+xs^")):
-        costs, diameters = _coordinates(result.points)
-        axes.plot(costs, diameters, marker, fillstyle="none", label=result.method)
+    costs, diameters = _coordinates(answer.front)
+    series = [Series("", costs, diameters, "steps", size=1)]
+    for (rank, result), colour in zip(enumerate(results), cycle(COLOURS)):
+        points = _coordinates(result.points)  # Rings of rising size show where methods agree.
+        series.append(
+            Series(result.method, *points, "rings" if rank else "dots", colour, 2 + 2 * rank)
+        )
     if not answer.optimal and answer.best.lower_bound is not None:
         floors = np.array([point.lower_bound for point in answer.front])
-        axes.plot(_coordinates(answer.front)[0], floors, "_", color="gray", label="lower bound")
+        series.append(Series("lower bound", costs, floors, "dots", GREY, 1))
     if answer.budget is not None:
-        axes.axvline(answer.budget, color="gray", linestyle="--", label="budget")
-    axes.set(xlabel="Cost", ylabel=f"Diameter ({answer.metric})")
-    axes.locator_params(nbins=5)  # Ticks take most of the drawing time.
-    axes.legend(loc="upper right")
-    return figure
+        top = 1.1 * max(point.diameter for result in results for point in result.points)
+        series.append(Series("budget", [answer.budget] * 2, [0, top], "dashes", GREY))
+    cost = Axis("Cost", [] if answer.budget is None else [0])
+    return Chart(cost, Axis(f"Diameter ({answer.metric})"), series, wide=True, height_px=280)
 
 
-def _reach_figure(sizer: Sizer, answer: Result) -> Figure:
+def _reach_charts(sizer: Sizer, answer: Result) -> list[Chart]:
     problem, tube = sizer.problem, sizer.tube
-    ends = (answer.front[0], answer.best)
-    bands = {f"cost {point.cost:.10g}": sizer.errors(point.choice) for point in ends}
+    extremes = (answer.front[0], answer.best)
+    bands = {f"cost {point.cost:.10g}": sizer.errors(point.choice) for point in extremes}
     bands["no error"] = np.zeros(problem.states)
     panels = _panels(sizer, answer.best)
     outputs = np.array([safety.output_of(limit, tube.dimension) for limit in panels])
     ranges = {name: tube.ranges(errors, outputs) for name, errors in bands.items()}
     times = np.arange(problem.horizon + 1) * (problem.period or 1)
 
-    columns = min(3, len(panels))
-    rows = -(-len(panels) // columns)
-    height = 2.6 * rows + 0.4
-    figure = _figure(height)
-    margins: dict[str, Any] = {"left": 0.1, "right": 0.98, "wspace": 0.4, "hspace": 0.3}
-    grid = figure.add_gridspec(rows, columns, bottom=0.5 / height, top=1 - 0.5 / height, **margins)
+    charts, time = [], Axis("Time" if problem.period else "Step")
     for index, limit in enumerate(panels):
-        axes = figure.add_subplot(grid[index])
-        for (name, (low, high)), color in zip(ranges.items(), _BLUES[-len(ranges) :], strict=True):
-            axes.fill_between(times, low[:, index], high[:, index], color=color, label=name)
-        for bound in (limit.min, limit.max):
-            if bound is not None:
-                axes.axhline(bound, color="C3", linestyle="--")
-        axes.set(xlabel="Time" if problem.period else "Step", ylabel=safety.label(limit))
-        axes.locator_params(nbins=4)
-    figure.legend(*axes.get_legend_handles_labels(), loc="upper center", ncols=3, frameon=False)
-    return figure
+        series = [
+            Series(name, times, (low[:, index], high[:, index]), "band", colour)
+            for (name, (low, high)), colour in zip(
+                ranges.items(), _BLUES[-len(ranges) :], strict=True
+            )
+        ]
+        if ends := [end for end in (limit.min, limit.max) if end is not None]:
+            across = segments([0] * len(ends), times[-1])
+            series.append(Series("limit", across, segments(ends, ends), "dashes", RED))
+        charts.append(Chart(time, Axis(safety.label(limit)), series))
+    return charts
 
 
 def _panels(sizer: Sizer, point: Point) -> list[Limit]:
@@ -100,12 +93,6 @@ def _panels(sizer: Sizer, point: Point) -> list[Limit]:
     room = max(0, MAX_PANELS - len(limits))
     free = [Limit.model_construct(state=state) for state in sorted(others[:room])]
     return [*limits[:MAX_PANELS], *free]
-
-
-def _figure(height_in: float) -> Figure:
-    figure = new_figure(9.6, height_in)
-    figure.set_layout_engine(None)  # Automatic layout would draw everything twice.
-    return figure
 
 
 def _coordinates(points: Sequence[Point]) -> tuple[list[float], list[float]]:

@@ -72,11 +72,14 @@ def notes(sizer: Sizer, result: Result) -> list[str]:
     problem, best = sizer.problem, result.best
     if result.budget is None:
         count = len(result.front)
-        lines = [f"{result.method} found {count} front point{'s' * (count > 1)} ({result.metric})."]
+        lines = [
+            f"The {result.method} method found {count} point{'s' * (count > 1)} on the front of "
+            f"diameter ({result.metric}) against cost."
+        ]
     else:
         lines = [
-            f"{result.method} found diameter {best.diameter:.8g} ({result.metric}) at cost "
-            f"{best.cost:.10g}, within a budget of {result.budget:.10g}."
+            f"The {result.method} method found diameter {best.diameter:.8g} ({result.metric}) at "
+            f"cost {best.cost:.10g}, within a budget of {result.budget:.10g}."
         ]
     if not result.exact_diameters:
         lines.append(
