@@ -97,6 +97,7 @@ class Chart(NamedTuple):
             show_dots=False,
             allow_interruptions=True,
             truncate_label=-1,
+            strict=True,  # The values need no converting.
             x_title=self.x.label,
             xrange=x_limits,
             range=y_limits,

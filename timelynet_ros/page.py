@@ -57,7 +57,8 @@ figure { margin: 0; break-inside: avoid } img { width: 100%; display: block }
 table { border-collapse: collapse; overflow-wrap: normal; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .7rem; border-bottom: 1px solid #e3e7ec; text-align: left }
 th { position: sticky; top: 0; background: #f2f5f8; vertical-align: bottom }
-.number { text-align: right } td:not(.prose) { white-space: nowrap } .prose { min-width: 13rem }
+.number { text-align: right } td + td:not(.prose) { white-space: nowrap }
+.words:first-child { min-width: 6rem } .prose { min-width: 13rem; overflow-wrap: anywhere }
 @media screen { .long { max-height: 80vh } }
 @media (max-width: 44rem) { table { font-size: 13px } th, td { padding: .2rem .4rem }
                             .wide img { max-width: 30rem } }

@@ -65,6 +65,17 @@ def test_the_front_with_each_methods_points(tmp_path):
     assert (tmp_path / "report.html").read_text().count("<img") == 1 + 5
 
 
+def test_a_long_front_is_printed_in_part_and_reported_in_full(tmp_path):
+    options = [{"cost": cost, "error": 1 / cost} for cost in range(1, 201)]
+    problem = {"model": "additive", "A": [[0.5]], "horizon": 5, "options": options}
+    (tmp_path / "long.json").write_text(json.dumps(problem))
+    output, fields = invoke(tmp_path, tmp_path / "long.json")
+    assert len(fields["front"]) == 200
+    assert "51 of 200 points" in output
+    assert all(f"#{index} " in output for index in (0, 196, 199))
+    assert (tmp_path / "report.html").read_text().count(">#") == 200
+
+
 def test_one_budget_with_a_limit(tmp_path):
     output, fields = invoke(tmp_path, EXAMPLES / "car_following.yaml", "--budget", 13)
     assert (fields["cost"], fields["choice"]) == (13, [1, 1])

@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +13,8 @@ from typer import Argument, Option
 from timelynet_ros.cli.console import print_table, say
 from timelynet_ros.cli.options import LargestDeadline, Out, Overwrite, given
 from timelynet_ros.errors import InputError
+
+_PRINTED_POINTS = 60  # A longer front would take more time to print than to find.
 
 
 def _lane(text: str, *names: str, **settings: Any) -> Any:
@@ -127,7 +131,11 @@ def _size_problem(
     results = [sizer.solve(budget, name) for name in dict.fromkeys(method)]
     folder = results_folder(out, "size", overwrite)
 
-    print_table(summary.answer_table(sizer.problem, results[0]))
+    front = results[0].front
+    shown = (*front[: -1 : math.ceil(len(front) / _PRINTED_POINTS)], front[-1])
+    print_table(summary.answer_table(sizer.problem, replace(results[0], front=shown)))
+    if len(shown) < len(front):
+        say(f"These are {len(shown)} of {len(front):,} points. The report lists them all.")
     if len(results) > 1:
         print_table(summary.method_table(results))
     for line in summary.notes(sizer, results[0]):

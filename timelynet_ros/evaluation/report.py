@@ -96,6 +96,8 @@ def _verdict(log: RunLog, run: dict[str, Any]) -> str:
         return f"The {log.policy} policy ran no frame."
     misses = round(run["miss_rate"] * run["frames"])
     verdict = f"The {log.policy} policy missed {misses:,} of {run['frames']:,} deadlines."
+    if (high := run.get("miss_rate_high")) is not None:
+        verdict += f" The rate's 95% interval is {run['miss_rate_low']:.2%} to {high:.2%}."
     if log.routes:
         endings = Counter(route.ending or "stopped early" for route in log.routes)
         verdict += f" Routes: {', '.join(f'{n} {ending}' for ending, n in endings.items())}."

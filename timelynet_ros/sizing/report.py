@@ -29,14 +29,18 @@ def sections(sizer: Sizer, results: Sequence[Result]) -> list[Section]:
         "Its cost": f"{answer.best.cost:.10g}",
         "Proven optimal": "Yes" if answer.optimal else "No",
     }
-    methods = summary.method_table(results) if len(results) > 1 else ()
+    overview = Section("", notes, verdict=[found], headlines=headlines)
+    if len(results) > 1:
+        overview.table = summary.method_table(results)
+    if sum(len(result.points) for result in results) > 1:
+        overview.charts = [_front_chart(results)]
     return [
-        Section("", notes, methods, [_front_chart(results)], verdict=[found], headlines=headlines),
-        Section("Reachable sets", [reach_note], charts=_reach_charts(sizer, answer)),
+        overview,
         Section(
             "Front" if answer.budget is None else "Assignment",
             table=summary.answer_table(sizer.problem, answer),
         ),
+        Section("Reachable sets", [reach_note], charts=_reach_charts(sizer, answer)),
     ]
 
 
@@ -53,10 +57,10 @@ def _front_chart(results: Sequence[Result]) -> Chart:
         floors = np.array([point.lower_bound for point in answer.front])
         series.append(Series("lower bound", costs, floors, "dots", GREY, 1))
     if answer.budget is not None:
-        top = 1.1 * max(point.diameter for result in results for point in result.points)
-        series.append(Series("budget", [answer.budget] * 2, [0, top], "dashes", GREY))
-    cost = Axis("Cost", [] if answer.budget is None else [0])
-    return Chart(cost, Axis(f"Diameter ({answer.metric})"), series, wide=True, height_px=280)
+        heights = [point.diameter for result in results for point in result.points]
+        span = 0.99 * min(heights), 1.01 * max(heights)
+        series.append(Series("budget", [answer.budget] * 2, span, "dashes", GREY))
+    return Chart(Axis("Cost"), Axis(f"Diameter ({answer.metric})"), series, wide=True, height_px=280)
 
 
 def _reach_charts(sizer: Sizer, answer: Result) -> list[Chart]:

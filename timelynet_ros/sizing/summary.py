@@ -33,7 +33,8 @@ def shares(problem: Problem, point: Point) -> list[float]:
         options[index].cost
         for options, index in zip(problem.options_by_state, point.choice, strict=True)
     ]
-    return [cost / sum(costs) if any(costs) else 1 / len(costs) for cost in costs]
+    total = sum(costs)
+    return [cost / total if total else 1 / len(costs) for cost in costs]
 
 
 def answer_table(problem: Problem, result: Result) -> Table:
