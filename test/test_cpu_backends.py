@@ -12,14 +12,18 @@ from hypothesis.extra.numpy import arrays
 from timelynet_ros.driving.tcp_presets import TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.backends import backend_class, onnxruntime_cpu
-from timelynet_ros.engine.bundle import load_bundle
-from timelynet_ros.engine.calibration import calibrate
+from timelynet_ros.engine.bundle import Bundle, load_bundle
 from timelynet_ros.engine.edges import unit_edges
 from timelynet_ros.engine.graphs import ENCODED, FEATURES
-from timelynet_ros.engine.quantise import round_keeping_sums
+from timelynet_ros.engine.int8 import grid, layers
+from timelynet_ros.engine.int8.calibration import calibrate
+from timelynet_ros.engine.int8.quantise import round_keeping_sums
 from timelynet_ros.engine.reference import verify_engine
+from timelynet_ros.engine.runtime import Runtime
+from timelynet_ros.engine.verdict import MAX_QUALITY_LOSS
 from timelynet_ros.errors import InputError
-from timelynet_ros.selection.space import SearchSpace
+from timelynet_ros.evaluation.fidelity import quality_loss
+from timelynet_ros.selection.space import HEADS, SearchSpace
 from timelynet_ros.sensors import FRONT_CAMERA, Camera
 
 
@@ -53,8 +57,21 @@ def awkward(tmp_path_factory):
     return load_bundle(folder)
 
 
-@pytest.mark.parametrize(("name", "tolerance"), [("onnxruntime", 1e-4), ("openvino-int8", 0.05)])
-def test_every_value_of_every_block_matches_pytorch(awkward, name, tolerance):
+@pytest.fixture
+def as_if_large(tmp_path, monkeypatch):
+    """INT8 treats a small model as it would the paper's: bytes at the edges, and heavy heads."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(grid, "_CACHED_VALUES", 0)
+    monkeypatch.setattr(layers, "_HEAVY", 100_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance", "large"),
+    [("onnxruntime", 1e-4, False), ("openvino-int8", 0.05, False), ("openvino-int8", 0.05, True)],
+)
+def test_every_value_of_every_block_matches_pytorch(awkward, name, tolerance, large, request):
+    if large:
+        request.getfixturevalue("as_if_large")
     import torch
 
     from timelynet_ros.models.units import load_model
@@ -79,13 +96,46 @@ def test_a_cpu_without_the_blocked_layout_keeps_plain_edges(awkward, tmp_path, m
     assert set(engine._groups) == {1}
 
 
-def test_all_units_at_an_edge_share_one_scale(awkward):
-    steps, seen = calibrate(awkward), {}
+def test_all_units_at_an_edge_of_bytes_share_one_grid(awkward, as_if_large):
+    grids, seen = calibrate(awkward), {}
     for unit in awkward.space.all_units:
         for name, edge in zip((FEATURES, ENCODED), unit_edges(awkward.space, unit), strict=True):
-            if edge is not None:
-                assert seen.setdefault(edge, steps[unit][name]) == steps[unit][name] > 0
-    assert len(set(seen.values())) == 1 + len(awkward.space.widths)
+            if edge in grid.byte_edges(awkward):
+                assert seen.setdefault(edge, grids[unit][name]) == grids[unit][name]
+    assert len({own.step for own in seen.values()}) == len(awkward.space.widths)
+
+
+def test_a_grid_covers_every_channel_and_is_finer_for_the_faint_ones():
+    lows, highs = np.array([-2.0, 0.0, -0.1, 0.0]), np.array([1.0, 8.0, 0.2, 0.0])
+    step, gains, zero = grid.Grid.covering(lows, highs)
+    steps = step * np.array(gains)
+    assert np.all(-zero * steps <= lows + steps)
+    assert np.all((255 - zero) * steps >= highs - steps)
+    assert 0 < steps[3] < steps[2] < steps[1] / 4
+
+
+def test_heavy_heads_run_in_int8_and_stay_near_fp32(as_if_large, monkeypatch):
+    """The LiDAR's convolutions and the transformer's linear layers, with trained weights."""
+    bundle = load_bundle("interfuser-nano")
+    model, chosen = layers.int8_layers(bundle, HEADS)
+    operators = {node.op_type for node in model.graph.node if node.output[0] in chosen}
+    assert operators > {"Conv"}
+    frames = Bundle.samples
+    monkeypatch.setattr(Bundle, "samples", lambda self, limit=6: frames(self, limit))
+    names = "openvino-int8", "onnxruntime"
+    int8, fp32 = (engine_class(name)(bundle) for name in names)
+    for engine in (int8, fp32):
+        engine.load(bundle.samples(limit=1)[0])
+        engine.run(bundle.space.units(bundle.space.smallest))
+    for name, expected in fp32.outputs.items():
+        error = np.linalg.norm(int8.outputs[name] - expected)
+        assert 0 < error < 0.1 * np.linalg.norm(expected), name
+
+
+def test_nano_keeps_its_control_quality_in_int8(nano, runtime):
+    engine_class("openvino-int8")
+    engine = Runtime(nano, "openvino-int8").engine
+    assert 0 < quality_loss(engine, runtime.engine) <= MAX_QUALITY_LOSS
 
 
 @given(

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from timelynet_ros.engine import host
+from timelynet_ros.engine import host, int8
 from timelynet_ros.engine.backends import AUTO, BACKENDS, GPU_BACKENDS
 from timelynet_ros.engine.base import Device
 from timelynet_ros.engine.bundle import Bundle, load_bundle
@@ -38,7 +38,7 @@ def open_runtime(model: str | Path, backend: str = AUTO, gpu_share: float = 1.0)
 
 def verdicts(bundle: Bundle) -> list[Verdict]:
     """One for each backend. They are kept until the hardware or the installed packages change."""
-    folder = cache_folder(bundle, "verdicts", _surroundings())
+    folder = cache_folder(bundle, "verdicts", int8.METHOD, _surroundings())
     found = []
     for name in BACKENDS:
         try:

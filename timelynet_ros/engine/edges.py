@@ -29,9 +29,9 @@ def edge_shapes(bundle: Bundle) -> list[tuple[int, ...]]:
     return [read[edge] for edge in range(len(bundle.space.widths) + 1)]
 
 
-def overlaid(shapes: Sequence[tuple[int, ...]], dtype: DTypeLike) -> list[Array]:
-    """An array of each shape, all on the same memory, which starts on a cache line."""
-    size = max(map(math.prod, shapes)) * np.dtype(dtype).itemsize
+def overlaid(shapes: Sequence[tuple[int, ...]], types: Sequence[DTypeLike]) -> list[Array]:
+    """An array of each shape and type, all on the same memory, which starts on a cache line."""
+    size = max(math.prod(s) * np.dtype(t).itemsize for s, t in zip(shapes, types, strict=True))
     memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    values = memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype)
-    return [values[: math.prod(shape)].reshape(shape) for shape in shapes]
+    start = -memory.ctypes.data % _CACHE_LINE
+    return [np.ndarray(*own, memory, start) for own in zip(shapes, types, strict=True)]

@@ -7,7 +7,7 @@ from timelynet_ros.driving.registry import make_pipeline
 from timelynet_ros.driving.route import Guidance, Turn
 from timelynet_ros.driving.vehicle import Command, Motion
 from timelynet_ros.engine.base import Engine
-from timelynet_ros.engine.calibration import HELD_OUT
+from timelynet_ros.engine.int8 import HELD_OUT
 from timelynet_ros.evaluation.quality import control_quality
 from timelynet_ros.geometry import Array, Pose
 from timelynet_ros.selection.space import Subnet

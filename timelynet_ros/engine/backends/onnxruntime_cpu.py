@@ -29,7 +29,7 @@ class OnnxRuntimeCpu(Engine):
         group = int(cached(self._folder / "group", _probe_group))
         shapes = edge_shapes(bundle)
         self._groups = [1 if shape[1] % group else group for shape in shapes]
-        sides = overlaid(shapes, np.float32), overlaid(shapes, np.float32)
+        sides = [overlaid(shapes, [np.float32] * len(shapes)) for _ in range(2)]
         self._edges = [sides[edge % 2][edge] for edge in range(len(shapes))]
         self._last = STEMS[0]
         self._units = {}

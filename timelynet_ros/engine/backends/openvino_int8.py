@@ -1,7 +1,6 @@
-"""OpenVINO on the CPU, with the encoder's convolutions in INT8."""
+"""OpenVINO on the CPU, with the encoder and the heads' heavy layers in INT8."""
 
 import importlib
-import json
 import platform
 import sys
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from importlib import metadata
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from timelynet_ros.engine import host
 from timelynet_ros.engine.backends.onnxruntime_cpu import OnnxRuntimeCpu
@@ -17,21 +17,26 @@ from timelynet_ros.engine.base import Device, Engine, Proposer
 from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.engine.cache import cache_folder, cached
 from timelynet_ros.engine.edges import edge_shapes, overlaid, unit_edges
-from timelynet_ros.engine.graphs import ENCODED, FEATURES, folded_graph
+from timelynet_ros.engine.graphs import ENCODED, FEATURES
+from timelynet_ros.engine.int8 import METHOD
+from timelynet_ros.engine.int8.grid import Grids, byte_edges
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Array
 from timelynet_ros.selection.space import STEMS
 
 _CONVERTER = "openvino.tools.ovc"
+_GRIDS = TypeAdapter(Grids)
 
 
 class OpenVinoInt8(Engine):
-    """Features stay bytes in NHWC order from the stem to the heads, in two buffers by turns."""
+    """Features stay in NHWC order from the stem to the heads, in two buffers by turns."""
 
     def __init__(self, bundle: Bundle, threads: int = 1) -> None:
         super().__init__(bundle, threads)
         shapes = [(n, h, w, c) for n, c, h, w in edge_shapes(bundle)]
-        self._sides = overlaid(shapes, np.uint8), overlaid(shapes, np.uint8)
+        as_bytes = byte_edges(bundle)
+        types = [np.uint8 if edge in as_bytes else np.float32 for edge in range(len(shapes))]
+        self._sides = overlaid(shapes, types), overlaid(shapes, types)
         self._side, self._last = 0, STEMS[0]
         self._folder = cache_folder(bundle, "compiled", self.device)
         self._core = _openvino().Core()
@@ -63,7 +68,7 @@ class OpenVinoInt8(Engine):
             hardware=host.cpu_name(),
             threads=threads,
             power_mode=host.power_mode(),
-            versions={"openvino": version},
+            versions={"openvino": version, "quantisation": METHOD},
         )
 
     @classmethod
@@ -80,25 +85,26 @@ class OpenVinoInt8(Engine):
     def features(self) -> Array:
         _, edge = unit_edges(self.bundle.space, self._last)
         assert edge is not None
-        step = np.float32(self._steps[self._last][ENCODED])
-        return self._sides[self._side][edge].transpose(0, 3, 1, 2) * step
+        grid = self._grids[self._last].get(ENCODED)
+        values = self._sides[self._side][edge].transpose(0, 3, 1, 2)
+        return values * (grid.step * grid.column) if grid else values.copy()
 
     def graph(self, unit: str) -> bytes:
-        from timelynet_ros.engine.quantise import quantised_graph
+        from timelynet_ros.engine.int8.quantise import quantised_graph
 
-        return quantised_graph(folded_graph(self.bundle, unit), self._steps[unit])
+        return quantised_graph(self.bundle, unit, self._grids[unit])
 
     def compile(self, graph: bytes) -> Any:
         return self._core.compile_model(self._core.read_model(graph), "CPU", self._settings)
 
     @cached_property
-    def _steps(self) -> dict[str, dict[str, float]]:
+    def _grids(self) -> Grids:
         def make() -> bytes:
-            from timelynet_ros.engine.calibration import calibrate  # A warm start is spared onnx.
+            from timelynet_ros.engine.int8.calibration import calibrate  # Only now: it loads onnx.
 
-            return json.dumps(calibrate(self.bundle)).encode()
+            return _GRIDS.dump_json(calibrate(self.bundle))
 
-        return dict(json.loads(cached(cache_folder(self.bundle, "int8") / "steps.json", make)))
+        return _GRIDS.validate_json(cached(cache_folder(self.bundle, METHOD) / "grids.json", make))
 
     def _blob(self, unit: str) -> bytes:
         return bytes(self.compile(self.graph(unit)).export_model().getvalue())
