@@ -2,13 +2,15 @@ import shutil
 import sqlite3
 import struct
 
+import numpy as np
 import pytest
-from bag_makers import STORAGES, drive, write_bag
+from bag_makers import STORAGES, drive, image, write_bag
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rosbags.rosbag2 import Reader
 
 from timelynet_ros.errors import InputError
+from timelynet_ros.recordings.bags import storage as chunks
 from timelynet_ros.recordings.bags import types
 from timelynet_ros.recordings.bags.bag import Bag
 from timelynet_ros.recordings.bags.drive import BagDrive
@@ -99,6 +101,24 @@ def test_damage_anywhere_is_survived_or_refused(small_file, cut, damage):
         return
     assert 0 < len(frames) <= 2
     assert all(frame.motion.finite for frame in frames)
+
+
+@pytest.mark.parametrize("name", ["mcap-storage", "ros1-lz4"])
+def test_small_messages_are_read_without_unpacking_the_large_images(name, tmp_path, monkeypatch):
+    noise = image(np.random.default_rng(0).integers(0, 256, (600, 600, 3), np.uint8))[1]
+    records = [(*r[:3], r[3] | noise) if r[1] == types.RAW_IMAGE else r for r in drive(0.2)]
+    path, unpack, sizes = write_bag(tmp_path / "bag", records, name), chunks.unpack, []
+
+    def counted(*arguments):
+        sizes.append(len(plain := unpack(*arguments)))
+        return plain
+
+    with Bag(path) as bag:
+        monkeypatch.setattr(chunks, "unpack", counted)
+        odometry = bag.messages(topic for topic in bag.counts if topic.type == types.ODOMETRY)
+        assert sum(1 for message in odometry if message.decoded()) == 8
+        assert 0 < sum(sizes) < 50_000
+    assert read(path) == read(write_bag(tmp_path / "plain", records))
 
 
 def test_a_missing_part_is_named(bags, tmp_path):

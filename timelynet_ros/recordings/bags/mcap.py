@@ -56,7 +56,7 @@ class McapStorage(ChunkedStorage):
                 listing = self._bytes(part, body, size)
                 channel, length = struct.unpack_from("<HI", listing)
                 entries = struct.iter_unpack("<qq", listing[6 : 6 + length])
-                self._listings.append((channel, length // 16, entries))
+                self._listings.append((channel, list(entries)))
             elif op in (_Op.SCHEMA, _Op.CHANNEL):
                 self._define(op, part, body)
             elif op == _Op.FOOTER and not part:

@@ -41,8 +41,8 @@ class Ros1Storage(ChunkedStorage):
                 yield header.get_uint32("conn"), header.get_time("time"), position
             elif op == RecordType.IDXDATA and not part:
                 listing = struct.iter_unpack("<III", self._bytes(part, body, size))
-                entries = ((s * 10**9 + ns, at) for s, ns, at in listing)
-                self._listings.append((header.get_uint32("conn"), size // 12, entries))
+                entries = [(s * 10**9 + ns, at) for s, ns, at in listing]
+                self._listings.append((header.get_uint32("conn"), entries))
             elif op == RecordType.CONNECTION:
                 kind = normalize_msgtype(self._header(part, after)[0].get_string("type"))
                 topic = Topic(header.get_string("topic"), kind, "ros1")

@@ -77,6 +77,9 @@ class Chunk(NamedTuple):
     start: int
     size: int
     compression: str  # Empty for none.
+    # A recorder closes a chunk when it is full, so most of it may be one last, large image. The
+    # bytes before that can be had without unpacking it.
+    head: int = 0
 
 
 class ChunkedStorage(Storage):
@@ -90,7 +93,7 @@ class ChunkedStorage(Storage):
         self._path, self._file = path, path.open("rb", buffering=0)
         self._chunks = [Chunk(0, path.stat().st_size, "")]
         self._unseen: list[int] = []  # Chunks that may hold definitions that we have not read.
-        self._listings: list[tuple[int, int, Iterable[tuple[int, int]]]] = []
+        self._listings: list[tuple[int, list[tuple[int, int]]]] = []  # Times and positions.
         self._add_all(0)
         # The last chunk's listings may be among what is lost.
         self._finish_chunk(listed=self.whole)
@@ -108,16 +111,22 @@ class ChunkedStorage(Storage):
         """None until the channel's definition has been read."""
 
     def _bytes(self, part: int, position: int, size: int) -> bytes | memoryview:
-        if not 0 <= position <= position + size <= self._size(part):
+        chunk, end = self._chunks[part], position + size
+        plain = self._plain(chunk, end) if chunk.compression else None
+        if not 0 <= position <= end <= (chunk.size if plain is None else len(plain)):
             raise EOFError
-        chunk = self._chunks[part]
-        if chunk.compression:
-            return _unpacked(self._file, chunk)[position : position + size]
-        return os.pread(self._file.fileno(), size, chunk.start + position)
+        if plain is None:
+            return os.pread(self._file.fileno(), size, chunk.start + position)
+        return plain[position:end]
 
     def _size(self, part: int) -> int:
         chunk = self._chunks[part]
-        return len(_unpacked(self._file, chunk)) if chunk.compression else chunk.size
+        return len(self._plain(chunk)) if chunk.compression else chunk.size
+
+    def _plain(self, chunk: Chunk, end: int = MAX_UNPACKED_BYTES) -> memoryview:
+        return _unpacked(
+            self._file, chunk, chunk.head if 0 < end <= chunk.head else MAX_UNPACKED_BYTES
+        )
 
     def _begin_chunk(self, start: int, size: int, compression: str) -> None:
         if compression and compression not in _DECOMPRESSORS:
@@ -134,10 +143,13 @@ class ChunkedStorage(Storage):
             self._add_all(part)
         elif part:
             self._unseen.append(part)
-            for channel, count, entries in listings:
+            last = max((at for _, entries in listings for _, at in entries), default=0)
+            if 2 * last < self._chunks[part].size:
+                self._chunks[part] = self._chunks[part]._replace(head=min(last, MAX_UNPACKED_BYTES))
+            for channel, entries in listings:
                 places = (value for time_ns, at in entries for value in (time_ns, part, at))
                 with suppress(OverflowError):
-                    self._add(self._find_topic(channel), count, places)
+                    self._add(self._find_topic(channel), len(entries), places)
 
     def _add_all(self, part: int) -> None:
         with suppress(*DAMAGE):
@@ -152,9 +164,11 @@ class ChunkedStorage(Storage):
         return topic
 
 
-def unpack(data: bytes | memoryview, compression: str) -> memoryview:
+def unpack(
+    data: bytes | memoryview, compression: str, limit: int = MAX_UNPACKED_BYTES
+) -> memoryview:
     """As much as can be unpacked, which for data that was cut short is its beginning."""
-    return memoryview(_DECOMPRESSORS[compression]().decompress(data, MAX_UNPACKED_BYTES))
+    return memoryview(_DECOMPRESSORS[compression]().decompress(data, limit))
 
 
 def unpack_file(source: Path, target: Path) -> None:
@@ -169,5 +183,5 @@ def unpack_file(source: Path, target: Path) -> None:
 
 
 @lru_cache(maxsize=3)  # Shared by all files, so that a bag in many parts needs no more memory.
-def _unpacked(file: Any, chunk: Chunk) -> memoryview:
-    return unpack(os.pread(file.fileno(), chunk.size, chunk.start), chunk.compression)
+def _unpacked(file: Any, chunk: Chunk, limit: int) -> memoryview:
+    return unpack(os.pread(file.fileno(), chunk.size, chunk.start), chunk.compression, limit)
