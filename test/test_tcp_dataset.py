@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -8,7 +9,7 @@ from timelynet_ros.driving.route import Guidance, Turn
 from timelynet_ros.driving.vehicle import Command
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Pose
-from timelynet_ros.recordings.dataset import pack_dataset, read_dataset, split_dataset
+from timelynet_ros.recordings.dataset import Frames, pack_dataset, read_dataset, split_dataset
 from timelynet_ros.recordings.tcp_run import Labels, write_frame
 
 
@@ -89,6 +90,19 @@ def test_missing_data_is_named(town, tmp_path):
         read_dataset(town / "too_short")
     with pytest.raises(InputError, match="not a folder"):
         read_dataset(tmp_path / "absent")
+
+
+def test_our_frames_are_read_only_when_asked_for_and_each_kind_has_an_example(town):
+    scene = np.zeros((32, 48, 3), np.uint8), Pose(3, 4, 2), 5.0, Guidance((10, 2), Turn.LEFT)
+    for number in range(3):
+        write_frame(town / "watched", number, *scene, Labels(np.ones((4, 2))))
+    last = town / "watched/measurements/0002.json"
+    last.write_text(json.dumps(json.loads(last.read_text()) | {"expert_waypoints": None}))
+    frames = Frames(read_dataset(town)[1])
+    assert len(frames) == 6 + 3
+    assert [bool(frame.labels.roach) for frame in frames.examples()] == [True] * 6 + [False]
+    with pytest.raises(InputError, match=r"0002\.png has no expert labels"):
+        frames[-1]
 
 
 @pytest.mark.parametrize("commands", [None, [Command(0.5, 0.0, 0.25)] * 5])

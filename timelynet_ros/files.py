@@ -90,6 +90,12 @@ def xml_number(element: ElementTree.Element, name: str, default: float | None = 
     raise InputError(f'<{element.tag} {name}="{text}"> is not a finite number, such as -1.5.')
 
 
+def require_empty(folder: Path) -> None:
+    """Refuse to write among a user's files. Hidden ones do not count, nor need the folder exist."""
+    if folder.is_file() or any(folder.glob("[!.]*")):
+        raise InputError(f"{folder} is not empty. Choose a new or empty folder.")
+
+
 def write_atomic(path: Path, content: str | bytes, durable: bool = False) -> None:
     """Replace `path` in one step, so that readers see the old content or the new.
 

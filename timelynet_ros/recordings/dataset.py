@@ -10,10 +10,10 @@ from pydantic import Field
 
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.errors import InputError
-from timelynet_ros.files import Record, read_json, validate, write_atomic
+from timelynet_ros.files import Record, read_json, require_empty, validate, write_atomic
 from timelynet_ros.recordings.packed import PACKED, PackedTown, write_packed
 from timelynet_ros.recordings.supervision import label_drive
-from timelynet_ros.recordings.tcp_run import Frame, read_run
+from timelynet_ros.recordings.tcp_run import Frame, Run
 from timelynet_ros.sensors import Camera, Lens, Sensor, SensorName
 
 INDEX = "dataset.json"
@@ -50,6 +50,22 @@ class Town(Protocol):
     def __getitem__(self, index: int, /) -> Any: ...
 
 
+class _LabelledRun:
+    """One that `collect` wrote. All its frames have the same kinds of label."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def __len__(self) -> int:
+        return len(self._run)
+
+    def __getitem__(self, index: int) -> Frame:
+        frame = self._run[index]
+        if frame.labels is None:
+            raise InputError(f"{frame.image_path} has no expert labels. Restore its measurements.")
+        return frame
+
+
 class Frames:
     """Several towns' frames in a row, or those of them that `kept` numbers."""
 
@@ -69,6 +85,17 @@ class Frames:
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
+    def examples(self) -> Iterator[Any]:
+        """Enough frames to show every kind of label that there is, without reading them all."""
+        if len(self) < self._starts[-1]:  # Only a lone town is ever cut.
+            yield from self
+            return
+        for town in self._towns:
+            if isinstance(town, Frames):
+                yield from town.examples()
+            else:
+                yield from [town[0]] if isinstance(town, _LabelledRun) else Frames([town])
+
 
 class Split(NamedTuple):
     info: DatasetInfo
@@ -79,14 +106,12 @@ class Split(NamedTuple):
 
 def claim_dataset(root: Path, info: DatasetInfo) -> None:
     """Start a dataset in `root`, or make sure that the one there is of this kind."""
-    if (root / INDEX).exists():
-        if read_json(DatasetInfo, root / INDEX) != info:
-            raise InputError(
-                f"{root} holds a dataset with other settings or another camera. "
-                "Choose another --out."
-            )
-    elif root.exists() and any(root.glob("[!.]*")):
-        raise InputError(f"{root} is not empty. Choose another --out.")
+    if not (root / INDEX).exists():
+        require_empty(root)
+    elif read_json(DatasetInfo, root / INDEX) != info:
+        raise InputError(
+            f"{root} holds a dataset with other settings or another camera. Choose another --out."
+        )
     write_atomic(root / INDEX, info.model_dump_json(indent=2))
 
 
@@ -108,7 +133,7 @@ def pack_dataset(root: Path) -> None:
 
 
 def read_dataset(root: Path) -> tuple[DatasetInfo, list[Town]]:
-    """Return the description, and the frames of each town. Images stay on disk.
+    """Return the description, and the frames of each town.
 
     `root` may also be a single town or run of TCP's.
     """
@@ -159,14 +184,15 @@ def _is_run(folder: Path) -> bool:
     return (folder / "rgb").is_dir()
 
 
-def _read_runs(town: Path) -> list[Frame]:
-    frames = []
-    for run in map(read_run, [town] if _is_run(town) else _folders(town)):
-        unlabelled = [frame for frame in run if frame.labels is None]
-        if 0 < len(unlabelled) < len(run):
-            raise InputError(f"{unlabelled[0].image_path} has no expert labels. Remove its run.")
-        frames += label_drive(run) if unlabelled else run
-    return frames
+def _read_runs(town: Path) -> Frames:
+    return Frames(map(_read_run, [town] if _is_run(town) else _folders(town)))
+
+
+def _read_run(folder: Path) -> Town:
+    """TCP's runs are read at once, since a frame's labels come from the frames after it."""
+    run = Run(folder)
+    frames = list(itertools.takewhile(lambda frame: frame.labels is None, run))
+    return label_drive(frames) if len(frames) == len(run) else _LabelledRun(run)
 
 
 def _folders(parent: Path) -> list[Path]:

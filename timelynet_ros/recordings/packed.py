@@ -4,7 +4,7 @@ Unlike the runs' JSON files, it has x east and y north.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +103,7 @@ class PackedTown:
         return table, np.array(rows, np.int32).reshape(-1, FUTURE_FRAMES + 1)
 
 
-def write_packed(folder: Path, frames: Sequence[Frame]) -> None:
+def write_packed(folder: Path, frames: Iterable[Frame]) -> None:
     """Index the labelled frames of a town. What was not recorded is NaN."""
     steps = FUTURE_FRAMES + 1
     pair, triple, features = (np.full(n, np.nan, np.float32) for n in (2, 3, ROACH_FEATURES))

@@ -6,7 +6,8 @@ Everything leaves this module in REP-103.
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
@@ -93,24 +94,41 @@ def read_image(path: Path) -> Array:
     return image
 
 
+class Run:
+    """A folder's frames. Each is read when it is asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.exists():
+            raise InputError(f"{folder} does not exist. Give a run's folder.")
+        images = _numbered(folder, "rgb", "png")
+        measurements = _numbered(folder, "measurements", "json")
+        if not images or not measurements:
+            raise InputError(
+                f"{folder} is not a TCP-format run. "
+                "Give the folder that holds rgb/NNNN.png and measurements/NNNN.json."
+            )
+        if unpaired := images.keys() ^ measurements.keys():
+            number = min(unpaired)
+            lack = "measurements" if number in images else "image"
+            path = folder / (images | measurements)[number]
+            raise InputError(
+                f"{path} has no matching {lack} file. Restore that, or remove this one."
+            )
+        self._folder = folder
+        self._files = [(images[number], measurements[number]) for number in sorted(images)]
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, index: int) -> Frame:
+        return _read_frame(*(self._folder / file for file in self._files[index]))
+
+    def __iter__(self) -> Iterator[Frame]:
+        return map(self.__getitem__, range(len(self)))
+
+
 def read_run(folder: Path) -> list[Frame]:
-    if not folder.exists():
-        raise InputError(f"{folder} does not exist. Give a run's folder.")
-    images, measurements = (
-        _numbered(folder / "rgb", "png"),
-        _numbered(folder / "measurements", "json"),
-    )
-    if not images or not measurements:
-        raise InputError(
-            f"{folder} is not a TCP-format run. "
-            "Give the folder that holds rgb/NNNN.png and measurements/NNNN.json."
-        )
-    if unpaired := images.keys() ^ measurements.keys():
-        number = min(unpaired)
-        lack = "measurements" if number in images else "image"
-        path = (images | measurements)[number]
-        raise InputError(f"{path} has no matching {lack} file. Restore that, or remove this one.")
-    return [_read_frame(images[number], measurements[number]) for number in sorted(images)]
+    return list(Run(folder))
 
 
 def write_frame(
@@ -183,8 +201,11 @@ def read_place(
     return pose, Guidance((ahead, left), turn)
 
 
-def _numbered(folder: Path, suffix: str) -> dict[int, Path]:
-    return {int(path.stem): path for path in folder.glob(f"*.{suffix}") if path.stem.isdecimal()}
+def _numbered(run: Path, part: str, suffix: str) -> dict[int, str]:
+    """Each file's path inside the run, as text: a `Path` for each is slow to make."""
+    names = os.listdir(run / part) if (run / part).is_dir() else []  # noqa: PTH208
+    stems = (name.removesuffix(f".{suffix}") for name in names if name.endswith(f".{suffix}"))
+    return {int(stem): f"{part}/{stem}.{suffix}" for stem in stems if stem.isdecimal()}
 
 
 def _read_frame(image_path: Path, measurement_path: Path) -> Frame:

@@ -28,8 +28,8 @@ class TcpLessons(Lessons):
 
     def __init__(self, architecture: Architecture, frames: Town) -> None:
         super().__init__(architecture, frames)
-        self.actions = any(frame.labels.commands for frame in Frames([frames]))
-        self.roach = any(frame.labels.roach for frame in Frames([frames]))
+        self.actions = any(frame.labels.commands for frame in Frames([frames]).examples())
+        self.roach = any(frame.labels.roach for frame in Frames([frames]).examples())
         self._roach: RoachHeads | None = None
 
     def make_aides(self) -> dict[str, nn.Module]:
