@@ -40,7 +40,6 @@ def collect(
     from timelynet_ros.cli.console import ProgressBar, say
     from timelynet_ros.driving import registry
     from timelynet_ros.engine.bundle import load_bundle
-    from timelynet_ros.training import collect as collector
 
     if from_bag and (maps or dagger):
         raise InputError("--map and --dagger need the simulator. Leave them out with --from-bag.")
@@ -62,6 +61,8 @@ def collect(
         return
     if camera_topic or camera_info or speed:
         raise InputError("Topics can be named only with --from-bag. Add the bag.")
+    from timelynet_ros.training import collect as collector
+
     job = collector.Collection(
         architecture, seed, frames_per_town, tuple(maps or ()), driver.folder if driver else None
     )

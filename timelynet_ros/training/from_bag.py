@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from timelynet_ros.driving.images import decode
 from timelynet_ros.driving.tcp_codec import WAYPOINT_STEP_S
 from timelynet_ros.driving.view import View
 from timelynet_ros.errors import InputError
@@ -98,11 +99,12 @@ def _widest_view(
     camera: Camera, lens: Lens | None, frame: TimedFrame, path: Path
 ) -> tuple[Camera, View]:
     """The preset's camera, or one as wide as the lens allows."""
+    image = decode(frame.image)
 
     def viewed(fov_deg: float) -> tuple[Camera, View]:
         seen = camera.model_copy(update={"fov_deg": fov_deg})
         view = View(seen, lens)
-        view.read(frame.image)
+        view.fit(image)
         return seen, view
 
     for fov_deg in np.arange(camera.fov_deg, _NARROWEST_DEG, -1.0).tolist():
