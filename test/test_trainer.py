@@ -124,7 +124,8 @@ def test_a_run_killed_while_saving_ends_as_an_unbroken_one(data, tmp_path):
     assert len(list(out.iterdir())) == 2
     shares = []
     train([data], out, "tiny", TINY, STEPS, 0, shares.append, options=ON_CPU)
-    assert shares[0] == 2 / STEPS
+    assert shares[0] / shares[-2] == pytest.approx(2 / STEPS)
+    assert shares[-2] < shares[-1] == 1  # The bundle is written between them.
     assert not list(out.glob(".*"))
     unbroken = make_trainer(data, tmp_path / CHECKPOINT)
     unbroken.run(quietly)

@@ -16,7 +16,9 @@ from timelynet_ros.models.supernet import map_size
 from timelynet_ros.recordings.dataset import read_dataset
 from timelynet_ros.selection.space import HEADS, SearchSpace
 from timelynet_ros.sensors import FRONT_CAMERA, Camera
+from timelynet_ros.training import survey
 from timelynet_ros.training.collect import Collection, collect
+from timelynet_ros.training.inputs import as_batch, make_inputs
 from timelynet_ros.training.quality import fit_gains
 from timelynet_ros.training.recipe import Recipe
 from timelynet_ros.training.size import measure_sizes
@@ -74,6 +76,8 @@ def test_collect_keeps_finished_towns_and_other_peoples_files(data, tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(InputError, match="not empty"):
         collect(tmp_path, INFO, 1, quietly)
+    with pytest.raises(InputError, match="not empty"):
+        train([data], tmp_path / "thesis.tex", "tiny", TINY, 1, 0, quietly)
 
 
 def test_dagger_labels_a_models_own_drive_in_other_towns(data, nano, tmp_path):
@@ -120,6 +124,19 @@ def test_train_writes_a_bundle_that_the_engine_verifies(data, tmp_path):
         train([data], tmp_path, "tiny", TINY, steps=6, seed=0, progress=quietly)
     with pytest.raises(InputError, match="another camera"):
         train([data], tmp_path / "other", "nano", PRESETS["nano"], 6, 0, quietly)
+
+
+def test_subnets_that_share_units_in_a_survey_answer_as_they_do_alone(data, monkeypatch):
+    monkeypatch.setattr(survey, "_VALUES_AT_ONCE", 2 * 3 * CAMERA.width * CAMERA.height)
+    model, frames = Model(TINY).eval(), read_dataset(data)[1][0]
+    observations = [frames[index].observation() for index in range(3)]
+    inputs = as_batch(make_inputs(observations, TINY).values())
+    outputs = survey.Survey(model, observations, 20).outputs
+    assert len(outputs) > 10
+    for subnet, found in outputs.items():
+        with torch.no_grad():
+            for ours, alone in zip(found.values(), model(subnet, *inputs), strict=True):
+                assert ours == pytest.approx(alone.numpy(), abs=1e-5)
 
 
 def test_the_quality_fit_recovers_an_additive_truth():

@@ -20,7 +20,7 @@ from timelynet_ros.engine.bundle import Manifest, Provenance, Unit, graph_file
 from timelynet_ros.engine.graphs import ENCODED, FEATURES
 from timelynet_ros.engine.reference import PROBED_LATENCIES, covering_subnets, fingerprint
 from timelynet_ros.errors import InputError
-from timelynet_ros.files import write_atomic
+from timelynet_ros.files import require_empty, write_atomic
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.model import Model
 from timelynet_ros.models.units import UnitModule
@@ -28,7 +28,7 @@ from timelynet_ros.selection.space import HEADS
 from timelynet_ros.training.inputs import make_inputs
 from timelynet_ros.training.proposers import fit_proposers
 from timelynet_ros.training.quality import QualityModel, fit_quality
-from timelynet_ros.training.size import measure_sizes
+from timelynet_ros.training.survey import Survey
 
 PROPOSER_STEPS, QUALITY_SUBNETS, SAMPLE_FRAMES = 2000, 240, 32
 
@@ -54,14 +54,12 @@ def export(
 
     The quality model is fitted to the observations, so give about a hundred that it has not seen.
     """
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Choose another folder.")
+    require_empty(folder)
     if not observations:
         raise InputError("A bundle needs observations to check itself on. Give at least one.")
     controller, origin = default_controller(model.architecture), Provenance(source=source)
-    quality = fit_quality(
-        model.eval(), observations, math.ceil(effort * QUALITY_SUBNETS), controller
-    )
+    survey = Survey(model.eval(), observations, math.ceil(effort * QUALITY_SUBNETS))
+    quality = fit_quality(survey, controller)
     samples, steps = observations[:SAMPLE_FRAMES], math.ceil(effort * PROPOSER_STEPS)
     write_bundle(folder, name, model.cpu(), samples, quality, origin, steps, controller)
 
@@ -80,14 +78,13 @@ def write_bundle(
 ) -> None:
     """The manifest is written last, so a folder that has one is complete."""
     model.eval()
-    space = model.architecture.space
+    space, sizes = model.architecture.space, quality.sizes
     inputs = {
         key: rows.astype(np.float16)
         for key, rows in make_inputs(samples, model.architecture).items()
     }
     first = {key: torch.from_numpy(rows[0]).float() for key, rows in inputs.items()}
     (_, image), *head_inputs = first.items()
-    sizes = measure_sizes(model)
     files: dict[str, bytes] = {}
     reference: dict[str, Array] = {}
     units: dict[str, Unit] = {}

@@ -10,6 +10,7 @@ from timelynet_ros.driving.tcp_presets import BASELINES, PRESETS, TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import Provenance, file_hash
 from timelynet_ros.errors import InputError
+from timelynet_ros.files import require_empty
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.model import Model
 from timelynet_ros.models.tcp import RoachHeads
@@ -18,6 +19,7 @@ from timelynet_ros.recordings.tcp_run import read_run
 from timelynet_ros.training.export import PROPOSER_STEPS, write_bundle
 from timelynet_ros.training.foreign import Layer, Shapes, check_weights, ofa_layers, resnet_layers
 from timelynet_ros.training.quality import arithmetic_quality, fit_quality
+from timelynet_ros.training.survey import Survey
 from timelynet_ros.training.untrained import stand_in_samples
 
 _ENCODER = "perception."
@@ -31,15 +33,15 @@ def import_checkpoint(
     checkpoint: Path, folder: Path, run: Path | None, progress: Callable[[float], None]
 ) -> str:
     """Write the bundle and return its preset. With `run`, fit the quality model to its frames."""
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Choose another --out.")
+    require_empty(folder)
     frames = read_run(run) if run else []
     weights = read_weights(checkpoint)
     preset = recognise(weights, checkpoint)
     model = load_weights(weights, PRESETS[preset], f"{checkpoint} does not fit {preset}.")
+    del weights  # As large as the model.
     if frames:
         samples = [frame.observation() for frame in frames[:: -(-len(frames) // _FITTED_FRAMES)]]
-        quality = fit_quality(model, samples, _FITTED_SUBNETS, "tcp", progress)
+        quality = fit_quality(Survey(model, samples, _FITTED_SUBNETS, progress), "tcp")
     else:
         samples, quality = stand_in_samples(model.architecture), arithmetic_quality(model)
     origin = Provenance(source=f"the data of {checkpoint.name} ({file_hash(checkpoint)[:12]})")

@@ -1,19 +1,19 @@
 """The additive quality model: how much closer each unit brings a subnet to the supernet."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
 
-from timelynet_ros.driving.pipeline import Driving, Observation
+from timelynet_ros.driving.pipeline import Driving
 from timelynet_ros.driving.registry import make_pipeline
 from timelynet_ros.evaluation.quality import control_quality
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.model import Model
 from timelynet_ros.selection.space import HEADS, STEMS, SearchSpace, Subnet, block_unit
-from timelynet_ros.training.inputs import make_inputs, predict
-from timelynet_ros.training.size import measure_sizes
+from timelynet_ros.training.size import Sizes, measure_sizes
+from timelynet_ros.training.survey import Survey
 
 # Where the fit finds no gain, more arithmetic is still preferred by this much.
 _TIE_BREAK = 1e-4
@@ -22,42 +22,34 @@ _TIE_BREAK = 1e-4
 class QualityModel(NamedTuple):
     gain: dict[str, float]
     action_range: tuple[float, float, float]
+    sizes: Sizes  # What each unit costs for its gain.
 
 
 def arithmetic_quality(model: Model) -> QualityModel:
     """Where there is nothing to fit: more work is better, and actions span their whole range."""
-    return QualityModel(measure_sizes(model).work, (1.0, 1.0, 2.0))
+    sizes = measure_sizes(model)
+    return QualityModel(sizes.work, (1.0, 1.0, 2.0), sizes)
 
 
-def fit_quality(
-    model: Model,
-    observations: Sequence[Observation],
-    count: int,
-    controller: str = "tracker",
-    progress: Callable[[float], None] = lambda _: None,
-) -> QualityModel:
-    """Fit to `count` random subnets."""
-    space, rng = model.architecture.space, np.random.default_rng(0)
+def fit_quality(survey: Survey, controller: str) -> QualityModel:
+    """Fit to how each subnet would drive with `controller`, beside the largest."""
+    model, subnets, space = survey.model, survey.subnets, survey.model.architecture.space
     if space.smallest == space.largest:
         return arithmetic_quality(model)
-    subnets = [space.largest, space.smallest, *(space.sample(rng) for _ in range(count))]
     pipeline = make_pipeline(model.architecture, Driving(controller=controller))
-    inputs, rows = make_inputs(observations, model.architecture), []
-    for subnet in subnets:
-        outputs = predict(model, inputs, subnet).items()
-        rows.append(
-            [
-                pipeline.action({name: values[[i]] for name, values in outputs}, observation)
-                for i, observation in enumerate(observations)
-            ]
-        )
-        progress(len(rows) / len(subnets))
+    rows = [
+        [
+            pipeline.action({name: values[[i]] for name, values in outputs.items()}, observation)
+            for i, observation in enumerate(survey.observations)
+        ]
+        for outputs in (survey.outputs[subnet] for subnet in subnets)
+    ]
     actions = np.array(rows)
     throttle, brake, steer = np.abs(actions - actions[0]).max(axis=(0, 1)).clip(1e-3).tolist()
     quality = control_quality(actions, actions[0], (throttle, brake, steer)).mean(axis=1)
-    gain, work = fit_gains(space, subnets, quality), measure_sizes(model).work
-    gain = {unit: gain[unit] + _TIE_BREAK * work[unit] for unit in gain}
-    return QualityModel(gain, (throttle, brake, steer))
+    gain, sizes = fit_gains(space, subnets, quality), measure_sizes(model)
+    gain = {unit: gain[unit] + _TIE_BREAK * sizes.work[unit] for unit in gain}
+    return QualityModel(gain, (throttle, brake, steer), sizes)
 
 
 def fit_gains(space: SearchSpace, subnets: Sequence[Subnet], quality: Array) -> dict[str, float]:

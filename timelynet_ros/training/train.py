@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.driving.registry import default_controller, make_pipeline, part
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import MANIFEST, Bundle, Provenance
 from timelynet_ros.errors import InputError
+from timelynet_ros.files import require_empty
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.model import Model
 from timelynet_ros.models.supernet import Supernet
 from timelynet_ros.models.units import load_model
-from timelynet_ros.recordings.dataset import DatasetInfo, Frames
-from timelynet_ros.sensors import Camera, Sensor
+from timelynet_ros.recordings.dataset import Frames
 from timelynet_ros.training import pretrained
+from timelynet_ros.training.datasets import TrainingData, read_datasets
 from timelynet_ros.training.export import (
     PROPOSER_STEPS,
     QUALITY_SUBNETS,
@@ -26,10 +26,10 @@ from timelynet_ros.training.export import (
     round_weights,
     write_bundle,
 )
-from timelynet_ros.training.inputs import make_inputs, predict
 from timelynet_ros.training.lessons import Lessons
 from timelynet_ros.training.quality import fit_quality
 from timelynet_ros.training.recipe import Recipe
+from timelynet_ros.training.survey import Survey
 from timelynet_ros.training.team import DeviceName, Precision, join_team
 from timelynet_ros.training.trainer import Trainer
 
@@ -38,7 +38,7 @@ CHECKPOINT = "checkpoint.safetensors"
 _QUALITY_VIEWS = 128
 _RESNET_RATE = 1e-4  # TCP's. The small presets' rate would wipe out what ImageNet taught.
 _MOST_WORKERS = 8
-_ASPECT_TOLERANCE = 0.01
+_STEPS_SHARE = 0.95  # Of the progress. Writing the bundle takes a minute or more.
 
 
 class Options(NamedTuple):
@@ -51,14 +51,6 @@ class Options(NamedTuple):
     precision: Precision | None = None
     workers: int | None = None
     encoder: Bundle | None = None  # Lends its encoder, which then stays as it is.
-
-
-class _Data(NamedTuple):
-    infos: list[DatasetInfo]
-    architecture: Architecture
-    towns: int
-    frames: Frames
-    held_out: Frames
 
 
 def train(
@@ -88,7 +80,7 @@ def train(
     with join_team(options.device) as team:
         if team.leads:
             _claim(folder)
-        found = _read(data, architecture, name)
+        found = read_datasets(data, architecture, name)
         lessons = part(architecture, "lessons")(found.architecture, found.frames)
         usual_rate = _RESNET_RATE if resnet or (init and name in pretrained.SOURCES) else None
         recipe = Recipe(
@@ -112,11 +104,12 @@ def train(
             min(team.spare_cores, _MOST_WORKERS) if options.workers is None else options.workers
         )
         trainer = Trainer(recipe, lessons, folder / CHECKPOINT, init, team, start, workers)
-        trainer.run(progress)
-    progress(1.0)
+        trainer.run(lambda share: progress(_STEPS_SHARE * share))
     if not team.leads:
         return None
-    return _finish(folder, name, trainer.model, recipe, found, lessons, init or lender)
+    provenance = _finish(folder, name, trainer.model, recipe, found, lessons, init or lender)
+    progress(1.0)
+    return provenance
 
 
 def _borrow(lender: Bundle, encoder: Supernet) -> None:
@@ -135,45 +128,10 @@ def _imagenet_source(name: str, init: Bundle | None, wish: Path | bool | None) -
 def _claim(folder: Path) -> None:
     if (folder / MANIFEST).exists():
         raise InputError(f"{folder} already holds a bundle. Choose another --out.")
-    if not (folder / CHECKPOINT).exists() and any(folder.glob("[!.]*")):
-        raise InputError(f"{folder} is not empty. Choose another --out.")
+    if not (folder / CHECKPOINT).exists():
+        require_empty(folder)
     for torn in folder.glob(f".{CHECKPOINT}.*.partial"):  # From a run that was killed mid-write.
         torn.unlink()
-
-
-def _read(data: Sequence[Path], architecture: Architecture, name: str) -> _Data:
-    (first, camera), *others = architecture.sensors.items()
-    layout = part(architecture, "layout")(architecture)
-    infos: list[DatasetInfo] = []
-    kept, held_out, towns = [], [], 0
-    for root in data:
-        split = layout.read(root)
-        if split.info.lens and not infos:  # A real lens may be narrower. The model takes its view.
-            camera = camera.model_copy(update={"fov_deg": split.info.camera.fov_deg})
-        if not _shrinks_to(split.info.camera, camera):
-            raise InputError(f"{root} has another camera than {name}. Collect it for {name}.")
-        for sensor, wanted in others:
-            if not _shrinks_to(split.info.others.get(sensor), wanted):
-                raise InputError(f"{root} has another {sensor} than {name}. Collect it for {name}.")
-        infos.append(split.info)
-        kept.append(split.training)
-        held_out.append(split.held_out)
-        towns += split.towns
-    if len({info.lens for info in infos if info.lens}) > 1:
-        raise InputError("The datasets were recorded with different cameras. Train on one's.")
-    seeing = architecture.model_copy(update={"sensors": architecture.sensors | {first: camera}})
-    return _Data(infos, seeing, towns, Frames(kept), Frames(held_out))
-
-
-def _shrinks_to(recorded: Sensor | None, wanted: Sensor) -> bool:
-    """Whether it is the same view, in as many pixels or more."""
-    if not (isinstance(recorded, Camera) and isinstance(wanted, Camera)):
-        return recorded == wanted
-    stretch = (recorded.width / recorded.height) / (wanted.width / wanted.height)
-    shrunk = recorded.model_copy(update={"width": wanted.width, "height": wanted.height})
-    return (
-        shrunk == wanted and recorded.width >= wanted.width and abs(stretch - 1) < _ASPECT_TOLERANCE
-    )
 
 
 def _finish(
@@ -181,7 +139,7 @@ def _finish(
     name: str,
     model: Model,
     recipe: Recipe,
-    data: _Data,
+    data: TrainingData,
     lessons: Lessons,
     init: Bundle | None,
 ) -> Provenance:
@@ -191,7 +149,8 @@ def _finish(
     held_out = _spread(
         data.held_out, min(_QUALITY_VIEWS // views, recipe.steps * recipe.batch_size)
     )
-    validation = [frame.observation() for frame in held_out]
+    observations = [frame.observation() for frame in held_out]
+    survey = Survey(model, observations, min(QUALITY_SUBNETS, recipe.steps))
     earlier = [init.manifest.trained_on.source] if init and init.manifest.trained_on else []
     sources = "; ".join(dict.fromkeys(info.source for info in data.infos))
     provenance = Provenance(
@@ -201,15 +160,14 @@ def _finish(
         frames=recipe.frames,
         steps=recipe.steps,
         seed=recipe.seed,
-        waypoint_error_m=_waypoint_errors(model, validation, lessons.waypoints(held_out)),
+        waypoint_error_m=_waypoint_errors(survey, lessons.waypoints(held_out)),
     )
     # Any other controller needs a control branch, which only recorded actions keep in step.
     keeps = init and recipe.init and lessons.actions
     controller = (
         init.manifest.controller if init and keeps else default_controller(model.architecture)
     )
-    subnets, proposer_steps = min(QUALITY_SUBNETS, recipe.steps), min(PROPOSER_STEPS, recipe.steps)
-    quality = fit_quality(model, validation, subnets, controller)
+    quality, proposer_steps = fit_quality(survey, controller), min(PROPOSER_STEPS, recipe.steps)
     samples = [frame.observation() for frame in _spread(data.frames, SAMPLE_FRAMES)]
     write_bundle(
         folder, name, model.cpu(), samples, quality, provenance, proposer_steps, controller
@@ -222,10 +180,10 @@ def _spread(frames: Frames, count: int) -> list[Any]:
     return [frames[index] for index in picks]
 
 
-def _waypoint_errors(model: Model, seen: Sequence[Observation], truth: Array) -> dict[str, float]:
-    space, inputs = model.architecture.space, make_inputs(seen, model.architecture)
+def _waypoint_errors(survey: Survey, truth: Array) -> dict[str, float]:
+    space = survey.model.architecture.space
     errors = {
-        name: np.linalg.norm(predict(model, inputs, subnet)["waypoints"] - truth, axis=-1)
+        name: np.linalg.norm(survey.outputs[subnet]["waypoints"] - truth, axis=-1)
         for name, subnet in (("smallest", space.smallest), ("largest", space.largest))
     }
     return {name: float(np.nanmean(error)) for name, error in errors.items()}
