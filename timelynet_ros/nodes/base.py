@@ -85,16 +85,15 @@ class TimelyNode(LifecycleNode, Generic[Settings]):
         executor = LeanExecutor()
         executor.add_node(self)
         try:
-            with realtime.collector_paused():
-                if self.settings.autostart:
-                    self.bring_up()
-                gc.freeze()
-                while not (until() or self.finished):
-                    self.dead_man.postpone()
-                    executor.step()
-                    self.raise_failure()
-                    if gc.get_count()[0] > 2000:  # Between callbacks, never inside a frame.
-                        gc.collect()
+            if self.settings.autostart:
+                self.bring_up()
+            gc.freeze()  # No collection, nor the exit, then walks through what has been loaded.
+            while not (until() or self.finished):
+                self.dead_man.postpone()
+                executor.step()
+                self.raise_failure()
+                if gc.get_count()[0] > 2000:  # Between callbacks, never inside a frame.
+                    gc.collect()
         finally:
             self.close()
 

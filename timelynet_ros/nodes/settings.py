@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from timelynet_ros.driving.gate import RATE_HZ, GateLimits
 from timelynet_ros.driving.pipeline import Driving
@@ -16,6 +16,8 @@ from timelynet_ros.selection.policies import check_policy
 
 
 class Placement(Record):
+    model_config = ConfigDict(defer_build=True)  # A node validates only its own.
+
     realtime: bool = Field(
         True, description="Pin the nodes, and take real-time priority where that is permitted."
     )
@@ -196,7 +198,8 @@ SETTINGS: dict[str, type[Placement]] = {
     "player": PlayerSettings,
 }
 
-DEFAULTS = {name: value for model in SETTINGS.values() for name, value in model()}
+_FIELDS = {name: field for model in SETTINGS.values() for name, field in model.model_fields.items()}
+DEFAULTS = {name: field.default for name, field in _FIELDS.items()}
 
 _OTHERS_ARGUMENTS = ("ros_namespace", "use_namespace")  # launch_ros's and Nav2's.
 
@@ -244,5 +247,4 @@ def typed(given: Mapping[str, Any], source: object) -> dict[str, Any]:
 
 
 def describe(name: str) -> str:
-    fields = (model.model_fields for model in SETTINGS.values())
-    return next(found[name] for found in fields if name in found).description or ""
+    return _FIELDS[name].description or ""

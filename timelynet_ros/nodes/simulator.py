@@ -26,7 +26,6 @@ _TICKS_PER_FRAME = 4  # The camera runs at 20 Hz, and odometry, on odd ticks, at
 _TICK_S = CAMERA_PERIOD_S / _TICKS_PER_FRAME
 _MAX_STEP_S = 0.25  # After a longer stall the world pauses, instead of driving on unseen.
 _COMMAND_TIMEOUT_S = 1.0  # In lock-step, as the bridge's.
-_ROUTE_CHECK_S = 0.5
 
 
 class SimulatorNode(TimelyNode[SimulatorSettings]):
@@ -65,8 +64,7 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
         self._clocks = self.publisher(topics.CLOCK) if clocked else None
         self.publisher(topics.WORLD_INFO).publish(self._world_info)
         self.routes = self.publisher(topics.ROUTE)
-        self._routed = False
-        self.every(_ROUTE_CHECK_S, self._offer_route)
+        self._route_name, self._routed = self.resolve_topic_name(topics.ROUTE.name), False
         self._advanced_s = time.monotonic()
         if settings.expert_drives:
             # The expert waits for the graph, so that the whole drive is measured.
@@ -99,6 +97,7 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
 
         Sensors are therefore drawn ahead, and sent on a tick when no other node is being woken.
         """
+        self._offer_route()
         self._ticks += 1
         phase = self._ticks % _TICKS_PER_FRAME
         self.catch_up()
@@ -117,6 +116,7 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
 
     def _step(self) -> None:
         """Lock-step, at most as fast as real time. Like the bridge, it waits only so long."""
+        self._offer_route()
         if self._awaited and time.monotonic() - self._advanced_s < _COMMAND_TIMEOUT_S:
             return
         step_s = self.settings.step_s
@@ -131,8 +131,10 @@ class SimulatorNode(TimelyNode[SimulatorSettings]):
                 device.send(self.stamp())
 
     def _offer_route(self) -> None:
-        name = self.resolve_topic_name(topics.ROUTE.name)
-        if not self._routed and self.count_subscribers(name) >= self.settings.route_readers:
+        if (
+            not self._routed
+            and self.count_subscribers(self._route_name) >= self.settings.route_readers
+        ):
             self._routed = True
             self.publish_route()
 
