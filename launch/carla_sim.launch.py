@@ -12,7 +12,7 @@ from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.carla import Bridge, find_route, role_in
 from timelynet_ros.nodes.graph import carla_graph
-from timelynet_ros.nodes.launching import Request, Shared, description, temporary
+from timelynet_ros.nodes.launching import Request, Shared, description, sending_images, temporary
 from timelynet_ros.nodes.settings import SimulatorSettings, read_settings
 
 PACKAGES = ("carla_msgs", "carla_ros_bridge", "carla_spawn_objects", "carla_waypoint_publisher")
@@ -72,7 +72,8 @@ def bridge(own: Arguments, given: dict) -> list[Action]:
         file = get_package_share_path(package) / f"{package}.launch.py"
         source = PythonLaunchDescriptionSource(str(file))
         include = IncludeLaunchDescription(source, launch_arguments=arguments.items())
-        actions.append(GroupAction([include]))
+        transport = [sending_images()] if package == "carla_ros_bridge" else []
+        actions.append(GroupAction([*transport, include]))
     return actions
 
 

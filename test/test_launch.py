@@ -12,16 +12,19 @@ import pytest
 
 launch_pytest = pytest.importorskip("launch_pytest")
 
-from launch import LaunchContext, LaunchDescription  # noqa: E402
+from launch import LaunchContext, LaunchDescription, LaunchService  # noqa: E402
 from launch.actions import (  # noqa: E402
     ExecuteProcess,
+    GroupAction,
     IncludeLaunchDescription,
+    OpaqueFunction,
     SetEnvironmentVariable,
 )
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 
 from timelynet_ros.errors import InputError  # noqa: E402
 from timelynet_ros.nodes.graph import Graph  # noqa: E402
+from timelynet_ros.nodes.launching import sending_images  # noqa: E402
 from timelynet_ros.nodes.processes import private_domain  # noqa: E402
 from timelynet_ros.sim.trips import random_trip  # noqa: E402
 
@@ -66,6 +69,21 @@ def test_a_misspelt_argument_is_refused(file, name):
         declaration.visit(context)
     with pytest.raises(InputError, match=f"no launch argument '{name}'"):
         start.visit(context)
+
+
+def test_only_its_own_group_is_set_up_to_send_images(monkeypatch):
+    name, seen = "FASTRTPS_DEFAULT_PROFILES_FILE", []
+    for variable in (name, "RMW_IMPLEMENTATION"):
+        monkeypatch.delenv(variable, raising=False)
+
+    def look():
+        return OpaqueFunction(function=lambda context: seen.append(context.environment.get(name)))
+
+    service = LaunchService()
+    actions = [GroupAction([sending_images(), look()]), look()]
+    service.include_launch_description(LaunchDescription(actions))
+    assert service.run() == 0
+    assert (Path(seen[0]).name, seen[1]) == ("send_images.xml", None)
 
 
 def results(folder):

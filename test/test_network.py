@@ -12,32 +12,33 @@ LOCAL = on_localhost({RANGE: "SUBNET", "ROS_STATIC_PEERS": "elsewhere"})
 
 
 @pytest.mark.parametrize(
-    ("environment", "shared_memory", "profile"),
+    ("environment", "transport", "profile"),
     [
-        (LOCAL, False, "loopback"),
-        (LOCAL | {TRANSPORTS: "UDPv4"}, True, "loopback"),
-        (LOCAL, True, "shared_memory"),
-        (LOCAL | {"ROS_STATIC_PEERS": "elsewhere"}, False, "shared_memory"),
-        (on_localhost({"ROS_DISTRO": "humble"}), False, "shared_memory"),
-        ({RANGE: "SUBNET"}, True, "shared_memory"),
+        (LOCAL, "udp", "loopback"),
+        (LOCAL | {TRANSPORTS: "UDPv4"}, "shared_memory", "loopback"),
+        (LOCAL, "shared_memory", "shared_memory"),
+        (LOCAL | {"ROS_STATIC_PEERS": "elsewhere"}, "udp", "shared_memory"),
+        (on_localhost({"ROS_DISTRO": "humble"}), "udp", "shared_memory"),
+        ({RANGE: "SUBNET"}, "send_images", "send_images"),
     ],
 )
-def test_only_the_loopback_profile_takes_discovery_over(environment, shared_memory, profile):
-    chosen = with_transport(environment, FAST_DDS, shared_memory)
+def test_only_the_loopback_profile_takes_discovery_over(environment, transport, profile):
+    chosen = with_transport(environment, FAST_DDS, transport)
     assert Path(chosen[PROFILE]).stem == profile
     changed = {name for name, value in environment.items() if chosen[name] != value}
     assert changed == ({RANGE} if profile == "loopback" else set())
 
 
-def test_a_gate_on_the_subnet_keeps_to_udp():
-    assert with_transport({}, FAST_DDS, shared_memory=False) == {TRANSPORTS: "UDPv4"}
+def test_a_gate_on_the_subnet_keeps_to_udp_even_in_the_cameras_shell():
+    cameras = with_transport({}, FAST_DDS, "send_images")
+    assert with_transport(cameras, FAST_DDS, "udp") == {TRANSPORTS: "UDPv4"}
 
 
-@pytest.mark.parametrize("shared_memory", [False, True])
-def test_a_users_own_choice_stands(shared_memory, tmp_path, monkeypatch):
-    assert with_transport(LOCAL, "rmw_cyclonedds_cpp", shared_memory) == LOCAL
+@pytest.mark.parametrize("transport", ["udp", "shared_memory"])
+def test_a_users_own_choice_stands(transport, tmp_path, monkeypatch):
+    assert with_transport(LOCAL, "rmw_cyclonedds_cpp", transport) == LOCAL
     for own in ({PROFILE: "mine.xml"}, {TRANSPORTS: "LARGE_DATA"}):
-        assert with_transport(LOCAL | own, FAST_DDS, shared_memory) == LOCAL | own
+        assert with_transport(LOCAL | own, FAST_DDS, transport) == LOCAL | own
     monkeypatch.chdir(tmp_path)
     Path("DEFAULT_FASTRTPS_PROFILES.xml").touch()
-    assert with_transport(LOCAL, FAST_DDS, shared_memory) == LOCAL
+    assert with_transport(LOCAL, FAST_DDS, transport) == LOCAL

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class DeadMan:
@@ -48,6 +49,13 @@ def collector_paused() -> Iterator[None]:
     finally:
         gc.enable()
         gc.unfreeze()
+
+
+def reuse_memory() -> None:
+    """Have malloc keep what is freed. Fresh pages cost a 1080p image five times its copying."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # The most that glibc allows.
+    mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def allowed_cores() -> set[int]:

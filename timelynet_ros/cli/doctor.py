@@ -103,7 +103,7 @@ def _check_ros(
             from timelynet_ros.nodes.probe import Probe
             from timelynet_ros.nodes.session import ros_session
 
-            stack.enter_context(ros_session(_QUIET, environment, shared_memory=True))
+            stack.enter_context(ros_session(_QUIET, environment, "shared_memory"))
             probe = stack.enter_context(closing(Probe(graph, sensors)))
         except (InputError, ImportError) as error:
             wanted = live or "ROS_DISTRO" in os.environ or find_spec("rclpy")

@@ -1,6 +1,7 @@
 """Why a topic carries nothing, from what a probe has seen of its other end."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from timelynet_ros.doctor.findings import Finding, Level
@@ -10,6 +11,7 @@ _REACH = (
     "Both ends need the same ROS_DOMAIN_ID. If the other is on another machine, or on Humble "
     "without ROS_LOCALHOST_ONLY=1, use --no-localhost-only, and launch with localhost_only:=false."
 )
+_ROOMY = Path(__file__).parents[1] / "nodes/fastdds/send_images.xml"
 
 
 class Peer(NamedTuple):
@@ -70,9 +72,11 @@ def diagnose(seen: Sighting) -> Finding:
     if not seen.messages:
         return fault(
             f"Silent: {nodes} matches, but no message came.",
-            "Check that it runs and is not paused, or wait longer with --seconds. Between "
-            "containers or users, Fast DDS's shared memory loses everything: share it with "
-            "--ipc host and one user, or give TimelyNet FASTDDS_BUILTIN_TRANSPORTS=UDPv4.",
+            "Check that it runs and is not paused, or wait longer with --seconds. Fast DDS's "
+            "shared memory can lose messages of over 512 kB: start their source with "
+            f"FASTRTPS_DEFAULT_PROFILES_FILE={_ROOMY}. Between containers or users it loses "
+            "everything: share it with --ipc host and one user, or give TimelyNet "
+            "FASTDDS_BUILTIN_TRANSPORTS=UDPv4.",
         )
     if seen.unreadable:
         cause, _, fix = seen.unreadable.rpartition(". ")

@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> None:
     name = arguments[0]
     class_name = f"{name.title().replace('_', '')}Node"
     node_class = pkgutil.resolve_name(f"timelynet_ros.nodes.{name}:{class_name}")
-    with ros_session(arguments, os.environ, node_class.shared_memory):
+    with ros_session(arguments, os.environ, node_class.transport):
         node_class().run(until=lambda: bool(signals))
 
 

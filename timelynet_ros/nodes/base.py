@@ -14,6 +14,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from timelynet_ros import realtime
 from timelynet_ros.nodes.executor import LeanExecutor
+from timelynet_ros.nodes.network import Transport
 from timelynet_ros.nodes.settings import Settings, read_settings
 
 
@@ -22,7 +23,7 @@ class TimelyNode(LifecycleNode, Generic[Settings]):
 
     priority: ClassVar[int] = 0  # Real-time priority. With 0, the node gives way to the others.
     on_inference_core: ClassVar[bool] = False
-    shared_memory: ClassVar[bool] = True  # It carries images well, but can stall a publisher.
+    transport: ClassVar[Transport] = "shared_memory"
 
     def __init__(self, name: str, settings: type[Settings]) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
@@ -135,6 +136,7 @@ class TimelyNode(LifecycleNode, Generic[Settings]):
         self._while_loaded.callback(self.unload)
 
     def _activate(self) -> None:
+        realtime.reuse_memory()
         self.start()
         self._while_active.callback(self.stop)
         if self.settings.realtime:

@@ -11,7 +11,7 @@ from timelynet_ros.selection.deadline import DeadlineEstimator
 
 
 class DeadlineEstimatorNode(TimelyNode[EstimatorSettings]):
-    shared_memory = False
+    transport = "udp"
 
     def __init__(self) -> None:
         super().__init__("deadline_estimator", EstimatorSettings)

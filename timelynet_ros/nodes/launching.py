@@ -31,7 +31,7 @@ from timelynet_ros.errors import InputError
 from timelynet_ros.files import Record, validate
 from timelynet_ros.nodes.carla import NAMESPACE
 from timelynet_ros.nodes.graph import LAST_NODE, Graph, read_remaps
-from timelynet_ros.nodes.network import on_localhost
+from timelynet_ros.nodes.network import on_localhost, with_transport
 from timelynet_ros.nodes.parameter_file import read_parameter_file
 from timelynet_ros.nodes.restarts import DRIVE_IS_OVER, Restarts, finishes_graph
 from timelynet_ros.nodes.rviz_view import view_for
@@ -117,14 +117,11 @@ def description(
             name: values[argument] for argument, name in parameters.items() if values[argument]
         }
         given |= typed(named, "Launch argument")
-        before = dict(context.environment)
-        wanted = on_localhost(before) if own.localhost_only else dict(before)
-        wanted["OPENBLAS_NUM_THREADS"] = "1"
         if not own.localhost_only:
             given.setdefault("latency_from", "arrival")
         return [
-            *map(UnsetEnvironmentVariable, before.keys() - wanted.keys()),
-            *(SetEnvironmentVariable(*item) for item in wanted.items() - before.items()),
+            SetEnvironmentVariable("OPENBLAS_NUM_THREADS", "1"),
+            _change_environment(on_localhost if own.localhost_only else dict),
             *build(Request(own, given)),
         ]
 
@@ -139,6 +136,16 @@ def description(
     )
 
 
+def sending_images() -> Action:
+    """Has the rest of a group's processes send through enough shared memory for large images."""
+
+    def change(environment: Mapping[str, str]) -> dict[str, str]:
+        rmw = environment.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"
+        return with_transport(environment, rmw, "send_images")
+
+    return _change_environment(change)
+
+
 def shipped(name: str) -> Path:
     return Path(get_package_share_path("timelynet"), name)
 
@@ -149,6 +156,18 @@ def temporary(text: str, suffix: str) -> tuple[str, Action]:
         file.write(text)
     removal = OnShutdown(on_shutdown=lambda *_: Path(file.name).unlink(missing_ok=True))
     return file.name, RegisterEventHandler(removal)
+
+
+def _change_environment(change: Callable[[Mapping[str, str]], dict[str, str]]) -> Action:
+    def actions(context: LaunchContext) -> list[Action]:
+        before = dict(context.environment)
+        after = change(before)
+        return [
+            *map(UnsetEnvironmentVariable, before.keys() - after.keys()),
+            *(SetEnvironmentVariable(*item) for item in after.items() - before.items()),
+        ]
+
+    return OpaqueFunction(function=actions)
 
 
 def _process(graph: Graph, node: str, restarts: Restarts, again: bool = False) -> Action:

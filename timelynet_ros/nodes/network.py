@@ -3,11 +3,14 @@
 Fast DDS opens another process's shared-memory port when that process appears or dies. It may then
 sleep for a third of the port's health time-out, 333 ms by default, and every publisher of the
 sleeping process waits. So the nodes that must never stall use UDP alone, and those that need
-shared memory for images give their ports a short time-out.
+shared memory for images give their ports a short time-out. The profiles are in fastdds/.
 """
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
+
+Transport = Literal["udp", "shared_memory", "send_images"]
 
 _WIDER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
 
@@ -23,27 +26,34 @@ def on_localhost(environment: Mapping[str, str]) -> dict[str, str]:
     return kept | ({"ROS_LOCALHOST_ONLY": "1"} if humble else {_RANGE: "LOCALHOST"})
 
 
-def with_transport(environment: Mapping[str, str], rmw: str, shared_memory: bool) -> dict[str, str]:
-    """A copy that chooses Fast DDS's transport, unless the user has made a choice."""
+def with_transport(
+    environment: Mapping[str, str], rmw: str, transport: Transport
+) -> dict[str, str]:
+    """A copy that sets Fast DDS up, unless the user has.
+
+    A shell may name our send_images.xml for a camera's driver, and that is no choice for us.
+    """
+    named = [Path(file) for name in _PROFILE_VARIABLES if (file := environment.get(name))]
     chosen = environment.get(_TRANSPORTS)
     if (
         "fastrtps" not in rmw
-        or any(map(environment.get, _PROFILE_VARIABLES))
+        or any(file.name != "send_images.xml" for file in named)
         or _PROFILE_IN_WORKING_FOLDER.exists()
         or chosen not in (None, "", "UDPv4")
     ):
         return dict(environment)
-    if chosen or not shared_memory:
+    kept = {name: value for name, value in environment.items() if name not in _PROFILE_VARIABLES}
+    if chosen or transport == "udp":
         # On localhost ROS adds shared memory whatever it is told, so a profile takes its place.
-        if environment.get(_RANGE) == "LOCALHOST":
-            if not any(map(environment.get, _WIDER_DISCOVERY)):
-                return {**environment, **_profile("loopback"), _RANGE: "SYSTEM_DEFAULT"}
-        elif environment.get("ROS_LOCALHOST_ONLY") != "1":
-            return {**environment, _TRANSPORTS: "UDPv4"}
-    return {**environment, **_profile("shared_memory")}
+        if kept.get(_RANGE) == "LOCALHOST":
+            if not any(map(kept.get, _WIDER_DISCOVERY)):
+                return kept | _profile("loopback") | {_RANGE: "SYSTEM_DEFAULT"}
+        elif kept.get("ROS_LOCALHOST_ONLY") != "1":
+            return kept | {_TRANSPORTS: "UDPv4"}
+    return kept | _profile("send_images" if transport == "send_images" else "shared_memory")
 
 
 def _profile(name: str) -> dict[str, str]:
     """Fast DDS would go on without a missing file, and open the node to the subnet."""
-    path = (Path(__file__).parent / "fastdds" / f"{name}.xml").resolve(strict=True)
+    path = (Path(__file__).with_name("fastdds") / f"{name}.xml").resolve(strict=True)
     return dict.fromkeys(_PROFILE_VARIABLES, str(path))

@@ -34,6 +34,7 @@ _FRAME = "map"
 
 class PlayerNode(TimelyNode[PlayerSettings]):
     priority = 45
+    transport = "send_images"
 
     def __init__(self) -> None:
         super().__init__("player", PlayerSettings)

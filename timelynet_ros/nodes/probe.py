@@ -21,6 +21,7 @@ from sensor_msgs.msg import PointCloud2
 from timelynet_ros.doctor.findings import Finding, Level
 from timelynet_ros.doctor.topics import Peer, Sighting
 from timelynet_ros.driving.clouds import read_cloud
+from timelynet_ros.driving.readings import seconds
 from timelynet_ros.errors import InputError
 from timelynet_ros.nodes.graph import Graph
 from timelynet_ros.nodes.settings import PerceptionSettings, read_settings
@@ -100,7 +101,7 @@ class Probe:
         self._node.create_subscription(topic.type, topic.name, on_message, topic.subscribed)
 
     def _on_clock(self, message: Any) -> None:
-        self._clock_s = messages.seconds(message.clock)
+        self._clock_s = seconds(message.clock)
 
     def _on_message(self, seen: Sighting, timed: bool, message: Any) -> None:
         seen.messages += 1

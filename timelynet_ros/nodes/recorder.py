@@ -48,7 +48,8 @@ class RecorderNode(TimelyNode[RecorderSettings]):
             write = partial(
                 self._write, self.resolve_topic_name(topic.name), topic.type_name, latched
             )
-            self.subscribe(topic if latched else topic._replace(subscribed=_PATIENT), write, True)
+            patient = topic if latched else topic._replace(subscribed=_PATIENT)
+            self.subscribe(patient, write, raw=True)
 
     def _write(self, name: str, kind: str, latched: bool, data: bytes) -> None:
         if self._failed:

@@ -24,7 +24,7 @@ _GRAPH_CHECK_S = 0.5
 
 class SafetyGateNode(TimelyNode[GateSettings]):
     priority = 50
-    shared_memory = False
+    transport = "udp"
 
     def __init__(self) -> None:
         super().__init__("safety_gate", GateSettings)

@@ -16,7 +16,7 @@ _MEASURED_FRAMES = 20
 
 
 class SelectorNode(TimelyNode[SelectorSettings]):
-    shared_memory = False
+    transport = "udp"
 
     def __init__(self) -> None:
         super().__init__("selector", SelectorSettings)

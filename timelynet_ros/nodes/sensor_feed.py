@@ -4,6 +4,8 @@ import time
 from functools import partial
 from typing import Any
 
+import cv2
+
 from timelynet_ros.driving.matcher import Matcher
 from timelynet_ros.driving.view import View, first_mismatch, read_lens
 from timelynet_ros.engine.bundle import Bundle
@@ -23,6 +25,7 @@ class SensorFeed:
     """
 
     def __init__(self, node: TimelyNode[Any], bundle: Bundle, decode_early: bool = False) -> None:
+        cv2.setNumThreads(1)  # A pool would only take turns on the node's one core.
         architecture = bundle.manifest.architecture
         self._sensors, self._cameras = architecture.sensors, architecture.cameras
         self.first = next(iter(self._sensors))

@@ -11,16 +11,16 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from timelynet_ros.errors import InputError
-from timelynet_ros.nodes.network import with_transport
+from timelynet_ros.nodes.network import Transport, with_transport
 
 
 @contextmanager
 def ros_session(
-    arguments: list[str], environment: Mapping[str, str], shared_memory: bool
+    arguments: list[str], environment: Mapping[str, str], transport: Transport
 ) -> Iterator[None]:
     """ROS takes its settings from the process's variables, so they are `environment` meanwhile."""
     before = dict(os.environ)
-    _become(with_transport(environment, get_rmw_implementation_identifier(), shared_memory))
+    _become(with_transport(environment, get_rmw_implementation_identifier(), transport))
     try:
         try:
             rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)

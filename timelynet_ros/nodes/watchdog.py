@@ -16,7 +16,7 @@ _PERIOD_S = 0.025
 
 class WatchdogNode(TimelyNode[WatchdogSettings]):
     priority = 35
-    shared_memory = False
+    transport = "udp"
 
     def __init__(self) -> None:
         super().__init__("watchdog", WatchdogSettings)

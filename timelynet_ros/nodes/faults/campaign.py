@@ -151,7 +151,7 @@ class Campaign:
 
             own = graph.changed(use_sim_time=False, realtime=True, silence_s=0.0)
             arguments = [*own.command("simulator"), "--log-level", "error"]
-            stack.enter_context(ros_session(arguments, environment, Rig.shared_memory))
+            stack.enter_context(ros_session(arguments, environment, Rig.transport))
             rig = Rig(processes)
             stack.callback(rig.close)
             for node in graph.nodes:
