@@ -17,7 +17,7 @@ from timelynet_ros.engine.base import Device, Engine
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.choice import fastest, verdicts
 from timelynet_ros.engine.runtime import Runtime
-from timelynet_ros.errors import InputError
+from timelynet_ros.errors import InputError, pip_install
 from timelynet_ros.sizing import load_problem
 from timelynet_ros.sizing.samples import random_loop
 
@@ -132,7 +132,7 @@ def _selected(only: Sequence[str]) -> list[str]:
     names = [name for name in ENTRIES if not only or name.startswith(tuple(only))]
     if missing := sorted({p for name in names for p in ENTRIES[name].peers if not find_spec(p)}):
         raise InputError(
-            f"The benchmark's peers are missing. Run: pip install {' '.join(missing)}, "
+            f"The benchmark's peers are missing. Run: {pip_install(*missing)}, "
             "or choose comparisons that need none, with --only blocks --only sizing."
         )
     return names

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import joblib
 
-from timelynet_ros.errors import InputError
+from timelynet_ros.errors import InputError, pip_install
 from timelynet_ros.pool import follow_parent
 
 Result = TypeVar("Result")
@@ -55,7 +55,7 @@ def _cluster_jobs(address: str, wanted: int | None) -> int:
         import ray
         from ray.util.joblib import register_ray
     except ImportError:
-        raise InputError('--cluster needs Ray. Run `pip install ".[cluster]"`.') from None
+        raise InputError(f"--cluster needs Ray. Run: {pip_install('ray')}") from None
     if not ray.is_initialized():
         try:
             _knock(address)

@@ -20,7 +20,7 @@ from timelynet_ros.engine.edges import edge_shapes, overlaid, unit_edges
 from timelynet_ros.engine.graphs import ENCODED, FEATURES
 from timelynet_ros.engine.int8 import METHOD
 from timelynet_ros.engine.int8.grid import Grids, byte_edges
-from timelynet_ros.errors import InputError
+from timelynet_ros.errors import InputError, pip_install
 from timelynet_ros.geometry import Array
 from timelynet_ros.selection.space import STEMS
 
@@ -60,7 +60,7 @@ class OpenVinoInt8(Engine):
             version = metadata.version("openvino")
         except metadata.PackageNotFoundError:
             raise InputError(
-                "The openvino-int8 backend needs OpenVINO. Run: pip install openvino"
+                f"The openvino-int8 backend needs OpenVINO. Run: {pip_install('openvino')}"
             ) from None
         return Device(
             backend="openvino-int8",
