@@ -8,6 +8,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from timelynet_ros import __version__
+
 SUMMARY_KEYS = {
     *("policy", "frames", "miss_rate", "skipped_frames", "gate_fallbacks", "distinct_subnets"),
     *("work_ratio", "control_quality", "latency_ms", "metres_between_commands"),
@@ -93,7 +95,7 @@ def test_results_are_not_overwritten_unasked(small_run, tmp_path):
         ("evaluate --control-distance nan", "--control-distance"),
         ("evaluate --model orin --backend onnxruntime", "untrained"),
         ("evaluate --count many", "--count"),
-        ("train nowhere --out here", "timelynet collect" if find_spec("torch") else "PyTorch"),
+        ("train nowhere --out here", "timelynet collect" if find_spec("torch") else "train extra"),
     ],
 )
 def test_bad_input_gets_one_message(arguments, cause, tmp_path):
@@ -102,3 +104,14 @@ def test_bad_input_gets_one_message(arguments, cause, tmp_path):
     assert cause in done.stderr
     assert done.stderr.count("Error") == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_help_gives_whole_sentences_and_loads_no_machinery():
+    done = timelynet("-h", python=("-X", "importtime"))
+    assert "..." not in done.stdout.partition("Commands:")[2]
+    assert "Measure deadline misses" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+def test_the_version_is_the_packages():
+    assert timelynet("--version").stdout == f"timelynet {__version__}\n"

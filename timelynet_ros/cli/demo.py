@@ -28,7 +28,7 @@ def demo(
     ] = None,
     model: options.Model = "nano",
     backend: options.Backend = "onnxruntime",
-    policy: Annotated[str, Option(help="How subnets are chosen.")] = "adaptive",
+    policy: options.Policy = "adaptive",
     control_distance: options.ControlDistance = None,
     largest_deadline: options.LargestDeadline = None,
     max_speed: options.MaxSpeed = 15.0,
@@ -38,7 +38,7 @@ def demo(
 ) -> None:
     """Drive the embedded simulator with the ROS 2 graph, in real time.
 
-    Unless they are given, the control distance and the largest deadline are scaled to this device.
+    Here the defaults of --control-distance and --largest-deadline are scaled to this device.
     """
     from timelynet_ros.cli.console import ProgressBar, print_table, say
     from timelynet_ros.engine.choice import open_runtime

@@ -2,9 +2,11 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from timelynet_ros import __version__
 from timelynet_ros.cli import (
     bench,
     carla,
@@ -21,28 +23,44 @@ from timelynet_ros.cli import (
 from timelynet_ros.errors import InputError
 
 app = typer.Typer(
-    help="Drive with a network that meets a deadline which shrinks as the car speeds up.",
+    context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    demo.demo,
-    replay.replay,
-    evaluate.evaluate,
-    evaluate.experiments,
-    measure.profile,
-    carla.carla,
-    faults.faults,
-    bench.bench,
-    training.collect,
-    training.train,
-    size.size,
-    doctor.doctor,
-):
-    app.command()(command)
-app.command("import")(importing.import_checkpoint)
+for name, command in {
+    "demo": demo.demo,
+    "doctor": doctor.doctor,
+    "replay": replay.replay,
+    "evaluate": evaluate.evaluate,
+    "collect": training.collect,
+    "train": training.train,
+    "import": importing.import_checkpoint,
+    "size": size.size,
+    "profile": measure.profile,
+    "carla": carla.carla,
+    "faults": faults.faults,
+    "experiments": evaluate.experiments,
+    "bench": bench.bench,
+}.items():
+    # Without `short_help`, the list of commands cuts each sentence short.
+    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"timelynet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Drive with a network that meets a deadline which shrinks as the car speeds up."""
 
 
 def main() -> None:

@@ -6,29 +6,45 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from timelynet_ros.errors import InputError
+from timelynet_ros.errors import InputError, pip_install
 
 if TYPE_CHECKING:
     from timelynet_ros.selection.deadline import DeadlineRule
 
-Out = Annotated[Path | None, Option(help="Folder for the results. Default: a new one under runs/.")]
+_POLICY = "How subnets are chosen: adaptive, or a baseline such as min, largest or smallest."
+
+Out = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Where the results go. Default: a new folder under runs/."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results already in --out.")]
 Model = Annotated[
     str,
     Option(
-        help="A folder, or nano, orin, paper, resnet34/50/101/152, interfuser-nano, interfuser."
+        metavar="BUNDLE",
+        help="A bundle's folder, or a name. nano and interfuser-nano are trained. "
+        "orin, paper, interfuser and resnet34/50/101/152 are not, and serve for timing.",
     ),
 ]
-Backend = Annotated[str, Option(help="What runs the network. auto takes the fastest that works.")]
+Backend = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="What runs the network, such as onnxruntime, openvino-int8 or tensorrt. "
+        "auto takes the fastest that works.",
+    ),
+]
+Policy = Annotated[str, Option(metavar="NAME", help=_POLICY)]
 Policies = Annotated[
     list[str] | None,
-    Option("--policy", help="How subnets are chosen. Repeat it to compare. Default: adaptive."),
+    Option("--policy", metavar="NAME", help=f"{_POLICY} Repeat it to compare. Default: adaptive."),
 ]
 ControlDistance = Annotated[
-    float | None, Option(metavar="METRES", help="The car should act once in this distance.")
+    float | None,
+    Option(metavar="METRES", help="The deadline is the car's time over this distance. Default: 1."),
 ]
 LargestDeadline = Annotated[
-    float | None, Option(metavar="MS", help="The deadline at rest and at low speed.")
+    float | None, Option(metavar="MS", help="The deadline at rest and at low speed. Default: 100.")
 ]
 MaxSpeed = Annotated[float, Option(metavar="M/S", min=1, max=30, help="The car's top speed.")]
 Seed = Annotated[
@@ -36,7 +52,10 @@ Seed = Annotated[
 ]
 Controller = Annotated[
     str | None,
-    Option(help="tracker, or one of the pipeline's own, such as tcp. Default: the bundle's."),
+    Option(
+        metavar="NAME",
+        help="tracker, or one of the pipeline's own, such as tcp. Default: the bundle's.",
+    ),
 ]
 
 
@@ -47,7 +66,8 @@ def given(**options: Any) -> dict[str, Any]:
 
 def require_training(job: str) -> None:
     if not (find_spec("torch") and find_spec("FrEIA")):
-        raise InputError(f'{job} needs PyTorch and FrEIA. Run `pip install ".[train]"`.')
+        command = pip_install("torch", "FrEIA", "huggingface-hub")
+        raise InputError(f"{job} needs the train extra. Run: {command}")
 
 
 def deadline_rule(control_distance: float | None, largest_deadline: float | None) -> "DeadlineRule":

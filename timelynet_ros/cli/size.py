@@ -23,7 +23,11 @@ def _lane(text: str, *names: str, **settings: Any) -> Any:
 
 def size(
     problem: Annotated[
-        Path | None, Argument(help="A YAML or JSON file. See docs/sizing.md.")
+        Path | None,
+        Argument(
+            help="A YAML or JSON file, like those in examples/sizing. "
+            "An install has that folder under share/timelynet."
+        ),
     ] = None,
     budget: Annotated[
         float | None, Option(help="The most all networks may cost. Default: the whole front.")
@@ -107,7 +111,7 @@ def size(
 
         size_lane(model, out, overwrite, **for_model)
     else:
-        raise InputError("Give either a PROBLEM file or --model. See docs/sizing.md.")
+        raise InputError("Give either a PROBLEM file or --model. See `timelynet size --help`.")
 
 
 def _refuse(options: dict[str, Any], needed: str) -> None:

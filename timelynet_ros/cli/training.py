@@ -13,14 +13,20 @@ from timelynet_ros.errors import InputError
 
 Preset = Annotated[
     str,
-    Option(help="Which model, and so which sensors. The names are those of --model."),
+    Option(
+        metavar="NAME",
+        help="Which model, and so which sensors: nano, orin, paper, resnet34/50/101/152, "
+        "interfuser-nano or interfuser.",
+    ),
 ]
 
 
 def collect(
     out: Annotated[Path, Option(help="The dataset's folder. A stopped run carries on there.")],
     towns: Annotated[int, Option(min=1, max=10_000, help="How many towns to generate.")] = 300,
-    frames_per_town: Annotated[int, Option(min=4, max=40_000)] = 400,
+    frames_per_town: Annotated[
+        int, Option(min=4, max=40_000, help="How many frames to draw in each.")
+    ] = 400,
     preset: Preset = "nano",
     seed: Annotated[int, Option(min=0, max=10_000, help="Chooses another set of towns.")] = 0,
     maps: Annotated[
@@ -76,7 +82,7 @@ def train(
     out: Annotated[Path, Option(help="The bundle's folder. A stopped run carries on there.")],
     steps: Annotated[int, Option(min=1, help="How many batches to learn from.")] = 12_000,
     preset: Preset = "nano",
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Annotated[int, Option(min=0, help="Seeds the run's random draws.")] = 0,
     init: Annotated[
         str | None, Option(metavar="BUNDLE", help="Fine-tune this model, in place of --preset.")
     ] = None,
@@ -95,7 +101,9 @@ def train(
     learning_rate: Annotated[
         float | None, Option(min=1e-9, max=1, help="The peak. Default: the preset's.")
     ] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option()] = "auto",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], Option(help="auto takes a GPU where PyTorch finds one.")
+    ] = "auto",
     precision: Annotated[
         Literal["fp32", "bf16", "fp16"] | None,
         Option(help="The encoder's. Default: fp32 on a CPU, and the best half precision on a GPU."),
