@@ -61,11 +61,13 @@ class TcpHeads(Heads):
 
     def drive(self, features: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
         """Waypoints, and the Beta parameters of this action."""
-        waypoints, _, control = self._branches(features, *others)
-        return waypoints, *self._policy(control)
+        (state,) = others
+        waypoints, measured, _ = self.plan(features, state)
+        return waypoints, *self._policy(self._control(features, measured))
 
     def forward(self, features: Tensor, state: Tensor) -> Prediction:
-        waypoints, (joined, *trajectory_states), control = self._branches(features, state)
+        waypoints, measured, (joined, *trajectory_states) = self.plan(features, state)
+        control = self._control(features, measured)
         controls, actions = [control], [self._policy(control)]
         hidden = torch.zeros_like(control)
         for trajectory_state in trajectory_states:
@@ -78,7 +80,8 @@ class TcpHeads(Heads):
         speed = self.speed_branch(self._embed(features))[:, 0]
         return Prediction(waypoints, alpha, beta, speed, joined, torch.stack(controls, 1))
 
-    def _branches(self, features: Tensor, state: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
+    def plan(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The trajectory branch: the waypoints, the encoded state, and each step's features."""
         state = state * self.state_scale
         measured, target = self.measurements(state), state[:, 1:3]
         hidden = self.join_traj(torch.cat([self._embed(features), measured], 1))
@@ -89,9 +92,12 @@ class TcpHeads(Heads):
             position = position + self.output_traj(hidden)
             positions.append(position)
             states.append(hidden)
+        return torch.stack(positions, 1) * self.shape.length_scale_m, measured, states
+
+    def _control(self, features: Tensor, measured: Tensor) -> Tensor:
         seen = _attend(features, self.init_att(measured))
-        control = self.join_ctrl(torch.cat([seen, measured], 1))
-        return torch.stack(positions, 1) * self.shape.length_scale_m, states, control
+        control: Tensor = self.join_ctrl(torch.cat([seen, measured], 1))
+        return control
 
     def _embed(self, features: Tensor) -> Tensor:
         return features.mean((2, 3)) if self.shape.embedding == "pooled" else features.flatten(1)

@@ -50,7 +50,7 @@ class TcpLessons(Lessons):
         prediction = heads(features, batch.state)
         waypoints = prediction.waypoints
         if len(batch.other_frames):
-            others = heads.drive(features[batch.other_frames], batch.other_states)[0]
+            others = heads.plan(features[batch.other_frames], batch.other_states)[0]
             waypoints = torch.cat([waypoints, others])
         labels = torch.cat([batch.waypoints, batch.other_waypoints])
         error = waypoint_error(waypoints, labels, teacher)
