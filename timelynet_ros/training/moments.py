@@ -126,11 +126,11 @@ def _last_used_m(world: World) -> float:
 def _places(world: World, count: int, rng: np.random.Generator) -> Array:
     """Distances along the route, in order, most of them at junctions, turns and lane changes."""
     itinerary, s = world.itinerary, world.itinerary.line.s
-    weight = np.where(world.in_junction, 2.0, 1.0)
+    weight = np.where(world.in_junction, 3.0, 1.0)
     for start_m, end_m, _ in itinerary.changes:
-        weight[(s > start_m - 6) & (s < end_m + 4)] = 4.0
+        weight[(s > start_m - 6) & (s < end_m + 4)] = 3.0
     for start_m, end_m, _ in itinerary.turns:
-        weight[(s > start_m - 15) & (s < end_m + 4)] = 3.5
+        weight[(s > start_m - 15) & (s < end_m + 10)] = 3.0
     weight[s > _last_used_m(world)] = 0.0
     return np.sort(rng.choice(s, count, p=weight / weight.sum()))
 
@@ -141,7 +141,7 @@ def _disturbed(world: World, s: float, rng: np.random.Generator) -> Pose:
     turn = rng.normal(0.0, severity * np.interp(speed, (5, 15), (0.16, 0.07)))
     turn -= world.expert.slip_angle(s, speed)
     centred = world.itinerary.line.pose_at(s)
-    if rng.random() < 0.05:  # In the lane beside, which only the target can tell.
+    if rng.random() < 0.08:  # In the lane beside, which only the target can tell.
         astray = centred.moved(0, rng.choice((-1, 1)) * rng.uniform(1.6, 3.8), turn)
         if world.scenery(s).surface(np.array([astray[:2]]))[0] >= Surface.ASPHALT:
             return astray
