@@ -45,7 +45,8 @@ install(
 )
 
 ament_python_install_package(timelynet_ros)
-install(DIRECTORY launch params resource DESTINATION share/${PROJECT_NAME} OPTIONAL)
+install(DIRECTORY launch params resource DESTINATION share/${PROJECT_NAME})
+install(DIRECTORY examples/sizing DESTINATION share/${PROJECT_NAME}/examples)
 
 # bin/ puts the command on PATH, and lib/timelynet/ is where `ros2 run` looks.
 configure_file(build_support/timelynet.in scripts/timelynet @ONLY)

@@ -12,6 +12,7 @@ from distutils.command.install_data import install_data
 sys.path.insert(0, str(Path(__file__).resolve().parent / "build_support"))
 import messages
 import present
+import share
 
 
 class RosDistribution(Distribution):
@@ -41,12 +42,6 @@ class InstallWithMessages(install_data):
             self.copy_tree(str(messages.build()), str(wheel_data))
 
 
-shared = [
-    *Path("launch").rglob("*.py"),
-    *Path("params").rglob("*.*"),
-    *Path("resource").rglob("*.*"),
-]
-
 setup(
     distclass=RosDistribution,
     cmdclass={"install_data": InstallWithMessages},
@@ -54,6 +49,6 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/timelynet"]),
         ("share/timelynet", ["package.xml"]),
-        *((f"share/timelynet/{path.parent}", [str(path)]) for path in shared),
+        *((f"share/timelynet/{path.parent}", [str(path)]) for path in share.files(Path())),
     ],
 )

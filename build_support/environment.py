@@ -17,6 +17,7 @@ if sys.version_info < (3, 10):  # noqa: UP036 (make runs this with whatever pyth
     sys.exit("TimelyNet needs Python 3.10 or newer: name one with `make PYTHON=python3.12`.")
 
 import messages
+import share
 
 VENV = messages.ROOT / ".venv"
 STAMPS = VENV / "stamps"
@@ -87,23 +88,22 @@ def main(wishes: list[str]) -> None:
     # The ROS wheels set a library path unless this says that some environment already has.
     os.environ.pop("_ROS_WHEELS_BOOTSTRAP_COMPLETE", None)
     identity = messages.digest([], root, sys.base_prefix, sys.version, messages.sourced_distro())
-    shared = ("launch/**/*.py", "params/**/*.*", "resource/**/*.*")
-    copied = [path for pattern in shared for path in root.glob(pattern)]
     state = messages.digest(
-        [root / "pyproject.toml", root / "setup.py", *copied],
+        [root / "pyproject.toml", root / "setup.py", *share.files(root)],
         messages.wanted() and messages.location().name,
     )
     fresh = read("venv") != identity or not (VENV / "bin/python").exists()
     if not fresh and all(read(stamp) == state for stamp in ["project", *wishes]):
         return
     check_system()
+    print("Setting up .venv/, at first for a few minutes. Its log is .venv/setup.log.", flush=True)
     if fresh:
         create(identity)
-    print("Setting up .venv/. The first time takes a few minutes.", flush=True)
     (STAMPS / "project").unlink(missing_ok=True)  # an interrupted install is done again
     install(wishes)
     for stamp in ["project", *wishes]:
         (STAMPS / stamp).write_text(state)
+    print("Ready. To put `timelynet` on your PATH, run: source .venv/bin/activate")
 
 
 if __name__ == "__main__":
