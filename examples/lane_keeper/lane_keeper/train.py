@@ -1,11 +1,13 @@
 """`python -m lane_keeper.train FOLDER [STEPS]`: a training loop of one's own, then a bundle."""
 
 import math
-import sys
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import torch
+import typer
+from rich.progress import track
 
 from lane_keeper import ARCHITECTURE, POINTS, SPEED_MPS, STEP_S
 from timelynet_ros.driving.pipeline import Observation
@@ -32,13 +34,16 @@ def simulate(towns: range, rng: np.random.Generator) -> tuple[list[Observation],
     return observations, np.array(paths, np.float32)
 
 
-def main(folder: Path, steps: int = FULL_STEPS) -> None:
+def main(folder: Path, steps: Annotated[int, typer.Argument(min=10)] = FULL_STEPS) -> None:
+    """Train the lane keeper, and write its bundle to a new folder."""
+    if folder.exists() and any(folder.iterdir()):  # `export` would refuse it after the training.
+        raise typer.BadParameter(f"{folder} is not empty. Choose another folder.")
     rng, model = np.random.default_rng(0), Model(ARCHITECTURE)
     observations, paths = simulate(range(1000, 1000 + math.ceil(steps / 25)), rng)
     inputs = make_inputs(observations, ARCHITECTURE)
     optimizer = torch.optim.AdamW(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 2e-3, steps)
-    for step in range(steps):
+    for step in track(range(steps), "Training"):
         model.train(step < steps / 2)  # Then the weights learn to live with fixed statistics.
         rows = rng.integers(len(paths), size=BATCH)
         subnet = ARCHITECTURE.space.sample(rng)  # Every subnet must drive, so draw one each step.
@@ -49,7 +54,8 @@ def main(folder: Path, steps: int = FULL_STEPS) -> None:
         schedule.step()
     unseen, _ = simulate(range(999, 1000), rng)
     export(folder, "lane-keeper", model, unseen, "generated towns", effort=steps / FULL_STEPS)
+    print(f"The bundle is in {folder}.")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+    typer.run(main)
