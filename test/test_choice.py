@@ -24,7 +24,7 @@ class Wrong(OnnxRuntimeCpu):
 
 class Absent(OnnxRuntimeCpu):
     @classmethod
-    def describe(cls, threads=1):
+    def describe(cls):
         raise InputError("It is not installed.")
 
 
@@ -32,8 +32,8 @@ class Int8(OnnxRuntimeCpu):
     """Passes the reference check for INT8, yet plans to go a quarter further."""
 
     @classmethod
-    def describe(cls, threads=1):
-        return super().describe(threads).model_copy(update={"precision": "int8"})
+    def describe(cls):
+        return super().describe().model_copy(update={"precision": "int8"})
 
     def finish(self):
         self.outputs["waypoints"] *= 1.25

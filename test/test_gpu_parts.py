@@ -41,8 +41,8 @@ class OnCpu(Engine):
     load_proposer = None
 
     @classmethod
-    def describe(cls, threads=1):
-        facts = {"hardware": "CPU", "threads": threads, "power_mode": "", "versions": {}}
+    def describe(cls):
+        facts = {"hardware": "CPU", "power_mode": "", "versions": {}}
         return Device(backend=cls.__name__, precision=cls.precision, **facts)
 
 

@@ -21,8 +21,6 @@ from timelynet_ros.errors import InputError, pip_install
 from timelynet_ros.sizing import load_problem
 from timelynet_ros.sizing.samples import random_loop
 
-THREADS = 1
-
 _PAPER_PROBLEM = Path(__file__).parents[2] / "examples" / "sizing" / "efficientnet_5.yaml"
 
 
@@ -39,7 +37,7 @@ class Suite:
         if backend == AUTO:
             nano = load_bundle("nano")
             backend = fastest(nano, verdicts(nano))
-        device = backend_class(backend).describe(THREADS)
+        device = backend_class(backend).describe()
         self.devices = [device] if device.precision == "fp32" else [device, *_fp32_beside(device)]
         self._runtimes: dict[str, list[Runtime]] = {}
 
@@ -47,7 +45,7 @@ class Suite:
         if "torch" in ENTRIES[name].peers:
             import torch
 
-            torch.set_num_threads(THREADS)
+            torch.set_num_threads(1)  # As our backends have.
         return [
             row
             for ending, contest in ENTRIES[name].contests(self)
@@ -57,7 +55,7 @@ class Suite:
     def runtimes(self, model: str) -> list[Runtime]:
         if model not in self._runtimes:
             bundle = load_bundle(model)
-            self._runtimes[model] = [Runtime(bundle, d.backend, THREADS) for d in self.devices]
+            self._runtimes[model] = [Runtime(bundle, d.backend) for d in self.devices]
         return self._runtimes[model]
 
     def engines(self, model: str) -> list[Engine]:
@@ -142,7 +140,7 @@ def _fp32_beside(device: Device) -> list[Device]:
     """The first FP32 backend that works on the same hardware, if there is one."""
     for name in BACKENDS:
         with suppress(InputError):
-            other = backend_class(name).describe(THREADS)
+            other = backend_class(name).describe()
             if other.precision == "fp32" and other.hardware == device.hardware:
                 return [other]
     return []

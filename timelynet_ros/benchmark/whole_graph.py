@@ -27,7 +27,7 @@ def whole_graph(engine: Engine, units: Sequence[str], gpu: bool) -> Side:
         session = cuda_session(graph)
     else:
         options = ort.SessionOptions()
-        options.intra_op_num_threads = engine.device.threads
+        options.intra_op_num_threads = 1
         session = ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
     feed = {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)}
     return Side("ONNX Runtime, one graph", "fp32", partial(session.run, None, feed))

@@ -22,7 +22,7 @@ class Device(Record):
     backend: str
     precision: Literal["fp32", "fp16", "int8"]
     hardware: str  # With a share of a GPU, its number of multiprocessors too.
-    threads: int
+    threads: int = 1
     power_mode: str
     versions: dict[str, str]
 
@@ -43,16 +43,16 @@ class Engine(ABC):
     inputs: dict[str, Array]
     outputs: dict[str, Array]
 
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
+    def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
-        self.device = self.describe(threads)
+        self.device = self.describe()
         manifest = bundle.manifest
         self.inputs = {name: np.zeros(shape, np.float32) for name, shape in manifest.inputs.items()}
         self.outputs = {n: np.zeros(shape, np.float32) for n, shape in manifest.outputs.items()}
 
     @classmethod
     @abstractmethod
-    def describe(cls, threads: int = 1) -> Device:
+    def describe(cls) -> Device:
         """Raise InputError, with the cause and the fix, if the backend cannot run here."""
 
     @classmethod
@@ -88,8 +88,7 @@ class Engine(ABC):
     @property
     def work_clock(self) -> Callable[[], float]:
         """Seconds that the work itself takes, where possible without the scheduler's share."""
-        alone = self.in_flight == 0 and self.device.threads == 1
-        return time.thread_time if alone else time.perf_counter
+        return time.perf_counter if self.in_flight else time.thread_time
 
     def load(self, inputs: Mapping[str, Array]) -> None:
         for name, buffer in self.inputs.items():

@@ -20,14 +20,12 @@ def check_gpu_share(share: float) -> float:
 
 
 class Runtime:
-    def __init__(
-        self, bundle: Bundle, backend: str, threads: int = 1, gpu_share: float = 1.0
-    ) -> None:
+    def __init__(self, bundle: Bundle, backend: str, gpu_share: float = 1.0) -> None:
         self.bundle = bundle
         self._backend = backend_class(backend)
         if check_gpu_share(gpu_share) < 1:
             self._backend = self._backend.confined(gpu_share)
-        self.device = self._backend.describe(threads)
+        self.device = self._backend.describe()
 
     @property
     def label(self) -> str:
@@ -36,7 +34,7 @@ class Runtime:
     @cached_property
     def engine(self) -> Engine:
         """Compiled, checked against the bundle's reference outputs, and thereby warm."""
-        engine = self._backend(self.bundle, self.device.threads)
+        engine = self._backend(self.bundle)
         verify_engine(engine)
         return engine
 

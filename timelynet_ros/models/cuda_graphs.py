@@ -24,8 +24,8 @@ class TorchCuda(GpuEngine):
     name = "torch-cuda"
     precision: ClassVar[Literal["fp32", "fp16"]] = "fp16"
 
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
-        super().__init__(bundle, threads)
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
         import torch
 
         from timelynet_ros.models.folded import FoldedUnits

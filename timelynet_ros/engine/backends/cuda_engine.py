@@ -32,8 +32,8 @@ class CudaEngine(GpuEngine):
     # None keeps features as NCHW. A number keeps them as NHWC, with C padded to a multiple of it.
     channel_multiple: ClassVar[int | None] = None
 
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
-        super().__init__(bundle, threads)
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
         from timelynet_ros.engine.backends.cuda_stream import Stream
 
         manifest, self._stream = bundle.manifest, Stream(self.partition())

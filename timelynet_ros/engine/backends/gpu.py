@@ -45,7 +45,7 @@ class GpuEngine(Engine):
     _last = ""
 
     @classmethod
-    def describe(cls, threads: int = 1) -> Device:
+    def describe(cls) -> Device:
         # The driver comes first: the libraries are slow to load, and TensorRT crashes without it.
         try:
             gpu = find_gpu()
@@ -60,7 +60,6 @@ class GpuEngine(Engine):
             backend=cls.name,
             precision=cls.precision,
             hardware=hardware,
-            threads=threads,
             power_mode=host.power_mode(),
             versions={"cuda_driver": ".".join(map(str, gpu.cuda)), **cls.libraries(gpu)},
         )

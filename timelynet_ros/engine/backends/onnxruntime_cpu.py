@@ -23,8 +23,8 @@ class OnnxRuntimeCpu(Engine):
     one whole graph. Only a block's last operator writes, so nothing is overwritten too soon.
     """
 
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
-        super().__init__(bundle, threads)
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
         self._folder = cache_folder(bundle, "blocked", self.device.hardware, self.device.versions)
         group = int(cached(self._folder / "group", _probe_group))
         shapes = edge_shapes(bundle)
@@ -36,16 +36,15 @@ class OnnxRuntimeCpu(Engine):
         for unit in bundle.manifest.units:
             path = self._folder / f"{unit}.onnx"
             cached(path, partial(self._compile, unit))
-            session = _session(path, threads, ort.GraphOptimizationLevel.ORT_DISABLE_ALL)
+            session = _session(path, ort.GraphOptimizationLevel.ORT_DISABLE_ALL)
             self._units[unit] = partial(session.run_with_iobinding, self._bind(session, unit))
 
     @classmethod
-    def describe(cls, threads: int = 1) -> Device:
+    def describe(cls) -> Device:
         return Device(
             backend="onnxruntime",
             precision="fp32",
             hardware=host.cpu_name(),
-            threads=threads,
             power_mode=host.power_mode(),
             versions={"onnxruntime": ort.__version__},
         )
@@ -53,7 +52,7 @@ class OnnxRuntimeCpu(Engine):
     @classmethod
     def load_proposer(cls, bundle: Bundle, name: str) -> Proposer:
         level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
-        session = _session(folded_graph(bundle, name), 1, level)
+        session = _session(folded_graph(bundle, name), level)
         return lambda latency: session.run(None, {"latency": np.array([[latency]], "f")})[0][0]
 
     def begin(self) -> None:
@@ -101,17 +100,13 @@ def _probe_group() -> bytes:
     return str(group_size()).encode()
 
 
-def _session(
-    graph: bytes | Path, threads: int, level: ort.GraphOptimizationLevel
-) -> ort.InferenceSession:
+def _session(graph: bytes | Path, level: ort.GraphOptimizationLevel) -> ort.InferenceSession:
     """A session that is given bytes keeps them, so large graphs come as files."""
     _share_one_arena()
     options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     options.graph_optimization_level = level
     options.add_session_config_entry("session.use_env_allocators", "1")
-    # Each unit has its own pool, whose threads must not spin while the next unit's are working.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

@@ -31,8 +31,8 @@ _GRIDS = TypeAdapter(Grids)
 class OpenVinoInt8(Engine):
     """Features stay in NHWC order from the stem to the heads, in two buffers by turns."""
 
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
-        super().__init__(bundle, threads)
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
         shapes = [(n, h, w, c) for n, c, h, w in edge_shapes(bundle)]
         as_bytes = byte_edges(bundle)
         types = [np.uint8 if edge in as_bytes else np.float32 for edge in range(len(shapes))]
@@ -41,7 +41,7 @@ class OpenVinoInt8(Engine):
         self._folder = cache_folder(bundle, "compiled", self.device)
         self._core = _openvino().Core()
         self._settings = {
-            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_NUM_THREADS": 1,
             "NUM_STREAMS": 1,
             "ENABLE_CPU_PINNING": False,  # Where this process runs is its own choice.
             "INFERENCE_PRECISION_HINT": "f32",  # Newer CPUs would run the heads in BF16.
@@ -53,7 +53,7 @@ class OpenVinoInt8(Engine):
             self._units[unit] = [self._bind(model, unit, side) for side in (0, 1)]
 
     @classmethod
-    def describe(cls, threads: int = 1) -> Device:
+    def describe(cls) -> Device:
         if platform.machine() != "x86_64":
             raise InputError("The openvino-int8 backend needs x86-64. Use --backend onnxruntime.")
         try:
@@ -66,7 +66,6 @@ class OpenVinoInt8(Engine):
             backend="openvino-int8",
             precision="int8",
             hardware=host.cpu_name(),
-            threads=threads,
             power_mode=host.power_mode(),
             versions={"openvino": version, "quantisation": METHOD},
         )
