@@ -65,7 +65,7 @@ def choose(nano, tmp_path, monkeypatch):
         monkeypatch.setattr(choice, "BACKENDS", backends)
         monkeypatch.setattr(choice, "_try_apart", trial)
         monkeypatch.setattr(choice, "stored_profile", profile)
-        monkeypatch.setattr(choice, "Runtime", lambda bundle, name: name)
+        monkeypatch.setattr(choice, "Runtime", lambda bundle, name, share: name)
         return choice.open_runtime("nano")
 
     run.tried = tried

@@ -28,12 +28,11 @@ _TRIAL = "timelynet_ros.evaluation.trial"
 def open_runtime(model: str | Path, backend: str = AUTO, gpu_share: float = 1.0) -> Runtime:
     """`gpu_share` below 1 keeps the network to that share of the GPU's multiprocessors."""
     bundle = load_bundle(model)
-    if check_gpu_share(gpu_share) < 1:
-        backend = _fastest_on_gpu(bundle) if backend == AUTO else backend
-        return Runtime(bundle, backend, gpu_share=gpu_share)
+    shared = check_gpu_share(gpu_share) < 1
     if backend == AUTO:
-        backend = fastest(bundle, (verdict for verdict in verdicts(bundle) if verdict.may_drive))
-    return Runtime(bundle, backend)
+        usable = [verdict for verdict in verdicts(bundle) if verdict.may_drive]
+        backend = fastest(bundle, _on_gpu(usable) if shared else usable)
+    return Runtime(bundle, backend, gpu_share)
 
 
 def verdicts(bundle: Bundle) -> list[Verdict]:
@@ -65,18 +64,14 @@ def fastest(bundle: Bundle, among: Iterable[Verdict]) -> str:
     return min(devices, key=largest_ms).backend
 
 
-def _fastest_on_gpu(bundle: Bundle) -> str:
-    usable = [
-        verdict
-        for verdict in verdicts(bundle)
-        if verdict.may_drive and verdict.device and verdict.device.backend in GPU_BACKENDS
-    ]
+def _on_gpu(among: Iterable[Verdict]) -> list[Verdict]:
+    usable = [v for v in among if v.device and v.device.backend in GPU_BACKENDS]
     if not usable:
         raise InputError(
             "gpu_share needs a GPU backend, and none works here. "
             "Run `timelynet doctor` to see why, or set gpu_share to 1."
         )
-    return fastest(bundle, usable)
+    return usable
 
 
 def _try_apart(bundle: Bundle, backend: str) -> bytes:
