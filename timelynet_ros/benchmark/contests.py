@@ -8,6 +8,7 @@ import numpy as np
 
 from timelynet_ros.benchmark.timing import Contest, Side
 from timelynet_ros.engine import host
+from timelynet_ros.engine.backends import GPU_BACKENDS
 from timelynet_ros.engine.base import Device, Engine
 from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.engine.runtime import Runtime
@@ -21,7 +22,7 @@ _INN_WIDTH, _INN_HIDDEN = 72, 512
 
 
 def on_gpu(device: Device) -> bool:
-    return device.hardware != host.cpu_name()
+    return device.backend in GPU_BACKENDS
 
 
 def selection(runtime: Runtime) -> Contest:

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from timelynet_ros.doctor.findings import Finding, Level
 from timelynet_ros.doctor.machine import is_jetson
-from timelynet_ros.engine.backends import AUTO, BACKENDS, backend_class
+from timelynet_ros.engine.backends import AUTO, BACKENDS, GPU_BACKENDS, backend_class
 from timelynet_ros.engine.base import Device
 from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.engine.profiler import Profile, profile_path
@@ -52,7 +52,7 @@ def check_backends(bundle: Bundle, backend: str, model: str) -> Iterator[Finding
             "If there should be, check NVIDIA's driver. Give a container --runtime nvidia.",
         )
         if backend == AUTO:  # Each would say the same, some after a slow import.
-            names = [name for name in names if name != "tensorrt" and "cuda" not in name]
+            names = [name for name in names if name not in GPU_BACKENDS]
     devices = []
     for name in names:
         try:
