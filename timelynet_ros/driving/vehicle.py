@@ -8,6 +8,8 @@ from pydantic import Field
 from timelynet_ros.files import Record
 from timelynet_ros.geometry import Pose
 
+BODY_M = 4.9, 1.85, 1.5  # The length, width and height of the car that `Vehicle()` describes.
+
 
 class Motion(NamedTuple):
     """What odometry reports. The pose is that of the car's centre."""

@@ -2,10 +2,10 @@
 
 import math
 
-from timelynet_ros.driving.vehicle import Command, Vehicle, clip
+from timelynet_ros.driving.vehicle import BODY_M, Command, Vehicle, clip
 from timelynet_ros.geometry import Pose
 
-LENGTH_M, WIDTH_M, HEIGHT_M = 4.9, 1.85, 1.5
+LENGTH_M, WIDTH_M, HEIGHT_M = BODY_M
 
 _STEP_S = 0.002
 _KINEMATIC_BELOW_MPS = 1.0  # Slip angles divide by the speed.

@@ -15,10 +15,11 @@ from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.driving.planner import Planner
 from timelynet_ros.driving.tcp_codec import swap_axes
 from timelynet_ros.driving.tracker import Trajectory, spline
-from timelynet_ros.driving.vehicle import Motion, Vehicle
+from timelynet_ros.driving.vehicle import BODY_M, Motion, Vehicle
 from timelynet_ros.geometry import Array, Polyline, Pose, arc_lengths
 
-_HALF_LENGTH_M, _HALF_WIDTH_M = 2.45, 1.0
+_MIRROR_M = 0.075
+_HALF_LENGTH_M, _HALF_WIDTH_M = BODY_M[0] / 2, BODY_M[1] / 2 + _MIRROR_M
 _GAP_M = 3.0  # Left in front of the bumper.
 _BESIDE_M, _BESIDE_SMALL_M = 0.4, 1.0  # Left beside a vehicle, and beside a pedestrian.
 _FORESEEN_S = np.array([0.0, 0.5, 1.0])
