@@ -51,9 +51,12 @@ class LaneStudy:
         self._setup, self._trips, self._count = setup, trips, count
         self._costs = costs = setup.costs()
         self._table = LookupTable.build(costs)
-        measured_ms = costs.frame_ms(costs.space.largest)
-        self._largest_ms = largest_ms or measured_ms
-        self._slowdown = self._largest_ms / measured_ms
+        self._conditions = Conditions(
+            replace(trips, seed=trips.seed + count),
+            "off",
+            largest_ms=largest_ms or costs.frame_ms(costs.space.largest),
+        )
+        self._slowdown = self._conditions.slowdown(costs)
         scaled = f" times {self._slowdown:.3g}" if largest_ms else ""
         self.notes = [
             f"{setup.runtime.label}. Latencies are the profile's, of whole frames{scaled}."
@@ -103,12 +106,7 @@ class LaneStudy:
             rule=DeadlineRule(control_distance_m=100, largest_deadline_ms=deadline_ms),
             driving=self._setup.driving.model_copy(update={"max_speed_mps": bound.speed_mps}),
         )
-        conditions = Conditions(
-            replace(self._trips, seed=self._trips.seed + self._count),
-            "off",
-            period_ms=bound.candidate.latency_ms,
-            largest_ms=self._largest_ms,
-        )
+        conditions = replace(self._conditions, period_ms=bound.candidate.latency_ms)
         evaluation = Evaluation(setup, conditions, count, Workers(), self._costs)
         session = evaluation.session("table")
         evaluation.drive(session, progress)
