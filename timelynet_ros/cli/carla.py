@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from timelynet_ros.cli import options
+from timelynet_ros.cli.running import checked_policies
 
 
 def carla(
@@ -31,11 +32,10 @@ def carla(
     from timelynet_ros.cli.console import print_table, say
     from timelynet_ros.nodes.carla import find_route
     from timelynet_ros.nodes.series import Drive, Series
-    from timelynet_ros.selection.policies import check_policy
 
     find_route(routes, count - 1)
     plan = itertools.product(
-        range(repeat), range(count), speeds or [15.0], map(check_policy, policies or ["adaptive"])
+        range(repeat), range(count), speeds or [15.0], checked_policies(policies)
     )
     drives = list(dict.fromkeys(itertools.starmap(Drive, plan)))
     series = Series(routes, arguments or [], out, overwrite)

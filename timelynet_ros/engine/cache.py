@@ -32,7 +32,7 @@ def cached(path: Path, make: Callable[[], bytes], refresh: bool = False) -> byte
         checksum.seek(0)
         if path.exists() and not refresh:
             content = path.read_bytes()
-            if checksum.read() == str(hashlib.sha256(content).hexdigest()):
+            if checksum.read() == hashlib.sha256(content).hexdigest():
                 return content
         content = make()
         write_atomic(path, content)

@@ -1,1 +1,1 @@
-"""The networks, in PyTorch. Driving never imports this package."""
+"""The networks, in PyTorch. Only the torch-cuda backends drive with this package."""

@@ -17,9 +17,7 @@ _PRODUCTS_QUEUED = 2
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="chooses the bursts' lengths")
-    seed = parser.parse_args().seed
+    argparse.ArgumentParser(description=__doc__).parse_args()
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
@@ -29,7 +27,7 @@ def main() -> None:
     work = matrix_products()
     work()
     print(f"Competing for {gpu}.", flush=True)
-    work_in_bursts(work, seed)
+    work_in_bursts(work, seed=0)
 
 
 def matrix_products() -> Callable[[], None]:
