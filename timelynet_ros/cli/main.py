@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name, command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo.demo,
     "doctor": doctor.doctor,
     "replay": replay.replay,
@@ -43,7 +44,8 @@ for name, command in {
     "faults": faults.faults,
     "experiments": evaluate.experiments,
     "bench": bench.bench,
-}.items():
+}
+for name, command in _COMMANDS.items():
     # Without `short_help`, the list of commands cuts each sentence short.
     app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
