@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from timelynet_ros.driving.tcp_presets import TcpShape
+from timelynet_ros.driving.tcp.presets import TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.selection.space import SearchSpace
 from timelynet_ros.sensors import FRONT_CAMERA, Camera

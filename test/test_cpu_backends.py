@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from timelynet_ros.driving.tcp_presets import TcpShape
+from timelynet_ros.driving.tcp.presets import TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.backends import backend_class, onnxruntime_cpu
 from timelynet_ros.engine.bundle import Bundle, load_bundle

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from timelynet_ros.driving import tcp_codec
 from timelynet_ros.driving.route import Guidance, Route, Turn
-from timelynet_ros.driving.tcp_controller import TcpController
+from timelynet_ros.driving.tcp import codec as tcp_codec
+from timelynet_ros.driving.tcp.controller import TcpController
 from timelynet_ros.driving.tracker import Trajectory, track
 from timelynet_ros.driving.vehicle import Command, Motion, Vehicle
 from timelynet_ros.geometry import Polyline, Pose

@@ -124,7 +124,7 @@ def test_the_command_needs_no_torch(bag, tmp_path):
 
 def test_one_bag_from_a_narrow_lens_trains_a_model_whose_view_it_matches(tmp_path):
     pytest.importorskip("torch")
-    from timelynet_ros.driving.tcp_presets import TcpShape
+    from timelynet_ros.driving.tcp.presets import TcpShape
     from timelynet_ros.engine.architecture import Architecture
     from timelynet_ros.engine.bundle import load_bundle
     from timelynet_ros.selection.space import SearchSpace

@@ -13,7 +13,7 @@ from timelynet_ros.driving.interfuser.density import Body
 from timelynet_ros.driving.interfuser.presets import InterFuserShape
 from timelynet_ros.driving.pipeline import Driving, Observation
 from timelynet_ros.driving.route import Guidance, Turn
-from timelynet_ros.driving.tcp_codec import swap_axes
+from timelynet_ros.driving.tcp.codec import swap_axes
 from timelynet_ros.driving.vehicle import Motion, Vehicle
 from timelynet_ros.geometry import Pose
 from timelynet_ros.sensors import Lidar

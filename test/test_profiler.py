@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from timelynet_ros.driving.tcp_presets import PRESETS
+from timelynet_ros.driving.tcp.presets import PRESETS
 from timelynet_ros.engine.profiler import reconcile
 
 

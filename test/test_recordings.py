@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from timelynet_ros.driving.route import Guidance, Turn
-from timelynet_ros.driving.tcp_codec import swap_axes
+from timelynet_ros.driving.tcp.codec import swap_axes
 from timelynet_ros.driving.vehicle import Command
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Pose

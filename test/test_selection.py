@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from timelynet_ros.driving.tcp_presets import PRESETS
+from timelynet_ros.driving.tcp.presets import PRESETS
 from timelynet_ros.errors import InputError
 from timelynet_ros.selection.adaptive import AdaptivePolicy
 from timelynet_ros.selection.costs import Costs

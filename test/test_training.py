@@ -6,7 +6,7 @@ pytest.importorskip("FrEIA")
 
 import torch
 
-from timelynet_ros.driving.tcp_presets import PRESETS, TcpShape
+from timelynet_ros.driving.tcp.presets import PRESETS, TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import load_bundle
 from timelynet_ros.engine.runtime import Runtime

@@ -15,7 +15,7 @@ GROUP = "timelynet.pipelines"
 _OURS = {
     name: EntryPoint(name, value, GROUP)
     for name, value in (
-        ("tcp", "timelynet_ros.driving.tcp:TcpPipeline"),
+        ("tcp", "timelynet_ros.driving.tcp.pipeline:TcpPipeline"),
         ("interfuser", "timelynet_ros.driving.interfuser.pipeline:InterFuserPipeline"),
     )
 }

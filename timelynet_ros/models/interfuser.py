@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from timelynet_ros.driving.interfuser.density import CHANNELS
 from timelynet_ros.driving.interfuser.presets import InterFuserShape
-from timelynet_ros.driving.tcp_codec import SPEED_SCALE_MPS, STATE_SIZE
+from timelynet_ros.driving.tcp.codec import SPEED_SCALE_MPS, STATE_SIZE
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.models.layers import TransformerLayer, sine_code, stack
 from timelynet_ros.models.model import Heads

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from timelynet_ros.driving.tcp_codec import STATE_SIZE
-from timelynet_ros.driving.tcp_presets import TcpShape
+from timelynet_ros.driving.tcp.codec import STATE_SIZE
+from timelynet_ros.driving.tcp.presets import TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.models.layers import stack
 from timelynet_ros.models.model import Heads

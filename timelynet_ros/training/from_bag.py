@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from timelynet_ros.driving.images import decode
-from timelynet_ros.driving.tcp_codec import WAYPOINT_STEP_S
+from timelynet_ros.driving.tcp.codec import WAYPOINT_STEP_S
 from timelynet_ros.driving.view import View
 from timelynet_ros.errors import InputError
 from timelynet_ros.recordings.bags.bag import Bag

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from timelynet_ros.driving.tcp_presets import BASELINES, PRESETS, TcpShape
+from timelynet_ros.driving.tcp.presets import BASELINES, PRESETS, TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.engine.bundle import Provenance, file_hash
 from timelynet_ros.errors import InputError

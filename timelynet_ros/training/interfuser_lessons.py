@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from timelynet_ros.driving.interfuser import density
 from timelynet_ros.driving.interfuser.presets import InterFuserShape
-from timelynet_ros.driving.tcp_codec import swap_axes
+from timelynet_ros.driving.tcp.codec import swap_axes
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.interfuser import InterFuserHeads

@@ -13,7 +13,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from timelynet_ros.driving.tcp_presets import BASELINES, PRESETS
+from timelynet_ros.driving.tcp.presets import BASELINES, PRESETS
 from timelynet_ros.errors import InputError
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.sorting import sort_channels

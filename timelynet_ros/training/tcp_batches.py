@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from timelynet_ros.driving import tcp_codec
+from timelynet_ros.driving.tcp import codec as tcp_codec
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.models.tcp import WAYPOINTS
 from timelynet_ros.recordings.tcp_run import ROACH_FEATURES, Frame

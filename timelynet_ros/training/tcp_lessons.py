@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Beta, kl_divergence
 
-from timelynet_ros.driving.tcp_codec import swap_axes
-from timelynet_ros.driving.tcp_presets import TcpShape
+from timelynet_ros.driving.tcp.codec import swap_axes
+from timelynet_ros.driving.tcp.presets import TcpShape
 from timelynet_ros.engine.architecture import Architecture
 from timelynet_ros.geometry import Array
 from timelynet_ros.models.tcp import Prediction, RoachHeads, TcpHeads

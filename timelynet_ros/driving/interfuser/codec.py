@@ -3,7 +3,7 @@
 import numpy as np
 
 from timelynet_ros.driving.interfuser.presets import Crop, InterFuserShape
-from timelynet_ros.driving.tcp_codec import encode_image
+from timelynet_ros.driving.tcp.codec import encode_image
 from timelynet_ros.geometry import Array
 from timelynet_ros.sensors import Lidar
 

@@ -13,7 +13,7 @@ from timelynet_ros.driving.interfuser.presets import InterFuserShape
 from timelynet_ros.driving.interfuser.tracks import Track, Tracks
 from timelynet_ros.driving.pipeline import Observation
 from timelynet_ros.driving.planner import Planner
-from timelynet_ros.driving.tcp_codec import swap_axes
+from timelynet_ros.driving.tcp.codec import swap_axes
 from timelynet_ros.driving.tracker import Trajectory, spline
 from timelynet_ros.driving.vehicle import BODY_M, Motion, Vehicle
 from timelynet_ros.geometry import Array, Polyline, Pose, arc_lengths

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from timelynet_ros.driving import tcp_codec
 from timelynet_ros.driving.interfuser import codec
 from timelynet_ros.driving.interfuser.controller import SafetyController
 from timelynet_ros.driving.interfuser.presets import LIDAR, PRESETS, InterFuserShape
 from timelynet_ros.driving.pipeline import Control, Driving, Observation, Pipeline
+from timelynet_ros.driving.tcp import codec as tcp_codec
 from timelynet_ros.driving.tracker import Trajectory, track
 from timelynet_ros.driving.vehicle import Command
 from timelynet_ros.engine.architecture import Architecture

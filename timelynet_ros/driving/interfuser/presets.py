@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from timelynet_ros.driving import tcp_presets
+from timelynet_ros.driving.tcp import presets as tcp_presets
 from timelynet_ros.engine.architecture import Architecture, HeadsShape
 from timelynet_ros.files import Record
 from timelynet_ros.sensors import FRONT_CAMERA, Camera, Lidar

@@ -1,13 +1,13 @@
-"""The TCP pipeline: one front camera, the speed and a target in; timed waypoints out."""
+"""The TCP pipeline."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from timelynet_ros.driving import tcp_codec
 from timelynet_ros.driving.pipeline import Control, Driving, Observation, Pipeline
-from timelynet_ros.driving.tcp_controller import TcpController
-from timelynet_ros.driving.tcp_presets import PRESETS
+from timelynet_ros.driving.tcp import codec
+from timelynet_ros.driving.tcp.controller import TcpController
+from timelynet_ros.driving.tcp.presets import PRESETS
 from timelynet_ros.driving.tracker import Trajectory, track
 from timelynet_ros.driving.vehicle import Command
 from timelynet_ros.engine.architecture import Architecture
@@ -29,23 +29,21 @@ class TcpPipeline(Pipeline):
     @property
     def inputs(self) -> dict[str, tuple[int, ...]]:
         camera = self.architecture.camera
-        return {"image": (1, 3, camera.height, camera.width), "state": (1, tcp_codec.STATE_SIZE)}
+        return {"image": (1, 3, camera.height, camera.width), "state": (1, codec.STATE_SIZE)}
 
     def speed_mps(self, inputs: Mapping[str, Array]) -> float:
-        return tcp_codec.decode_speed(inputs["state"][0])
+        return codec.decode_speed(inputs["state"][0])
 
     def prepare(self, observation: Observation, inputs: Mapping[str, Array]) -> None:
-        tcp_codec.encode_image(observation.sensors[FRONT_CAMERA], inputs["image"][0])
-        tcp_codec.encode_state(
-            observation.motion.speed_mps, observation.guidance, inputs["state"][0]
-        )
+        codec.encode_image(observation.sensors[FRONT_CAMERA], inputs["image"][0])
+        codec.encode_state(observation.motion.speed_mps, observation.guidance, inputs["state"][0])
 
     def control(self, outputs: Mapping[str, Array], observation: Observation) -> Control:
         trajectory, motion = self._trajectory(outputs, observation), observation.motion
         if self._fusion is None:
             return Control(track(trajectory, motion, self.driving.vehicle), trajectory, True)
         command = self._fusion.step(
-            tcp_codec.swap_axes(outputs["waypoints"][0]),
+            codec.swap_axes(outputs["waypoints"][0]),
             self.action(outputs, observation),
             observation.guidance.target,
             motion.speed_mps,
@@ -56,12 +54,12 @@ class TcpPipeline(Pipeline):
     def action(self, outputs: Mapping[str, Array], observation: Observation) -> Command:
         if self._fusion is None:
             return self.control(outputs, observation).command
-        return tcp_codec.decode_action(outputs["alpha"][0], outputs["beta"][0])
+        return codec.decode_action(outputs["alpha"][0], outputs["beta"][0])
 
     def _trajectory(self, outputs: Mapping[str, Array], observation: Observation) -> Trajectory:
         motion, waypoints = observation.motion, outputs["waypoints"][0]
         points = np.zeros((len(waypoints) + 1, 2))
-        points[1:] = tcp_codec.swap_axes(waypoints)
+        points[1:] = codec.swap_axes(waypoints)
         limit_mps = self.speed_limit_mps(observation)
         points = motion.pose.to_world(points)
-        return Trajectory(motion.stamp_s, tcp_codec.WAYPOINT_STEP_S, points, limit_mps)
+        return Trajectory(motion.stamp_s, codec.WAYPOINT_STEP_S, points, limit_mps)
