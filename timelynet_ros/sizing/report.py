@@ -60,7 +60,9 @@ def _front_chart(results: Sequence[Result]) -> Chart:
         heights = [point.diameter for result in results for point in result.points]
         span = 0.99 * min(heights), 1.01 * max(heights)
         series.append(Series("budget", [answer.budget] * 2, span, "dashes", GREY))
-    return Chart(Axis("Cost"), Axis(f"Diameter ({answer.metric})"), series, wide=True, height_px=280)
+    return Chart(
+        Axis("Cost"), Axis(f"Diameter ({answer.metric})"), series, wide=True, height_px=280
+    )
 
 
 def _reach_charts(sizer: Sizer, answer: Result) -> list[Chart]:
