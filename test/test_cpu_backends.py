@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx.parser
+import onnxruntime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,13 +13,13 @@ from hypothesis.extra.numpy import arrays
 
 from timelynet_ros.driving.tcp.presets import TcpShape
 from timelynet_ros.engine.architecture import Architecture
-from timelynet_ros.engine.backends import backend_class, onnxruntime_cpu
+from timelynet_ros.engine.backends import backend_class, onnxruntime_cpu, openvino_int8
 from timelynet_ros.engine.bundle import Bundle, load_bundle
 from timelynet_ros.engine.edges import unit_edges
 from timelynet_ros.engine.graphs import ENCODED, FEATURES
 from timelynet_ros.engine.int8 import grid, layers
 from timelynet_ros.engine.int8.calibration import calibrate
-from timelynet_ros.engine.int8.quantise import round_keeping_sums
+from timelynet_ros.engine.int8.quantise import quantised_graph, round_keeping_sums
 from timelynet_ros.engine.reference import verify_engine
 from timelynet_ros.engine.runtime import Runtime
 from timelynet_ros.engine.verdict import MAX_QUALITY_LOSS
@@ -130,6 +132,48 @@ def test_heavy_heads_run_in_int8_and_stay_near_fp32(as_if_large, monkeypatch):
     for name, expected in fp32.outputs.items():
         error = np.linalg.norm(int8.outputs[name] - expected)
         assert 0 < error < 0.1 * np.linalg.norm(expected), name
+
+
+_POOL = "MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>"
+
+
+@pytest.mark.parametrize(
+    "heads",
+    [
+        "b = Concat<axis=1>(features, a) p, read = Split<axis=1>(b) z = Neg(p)",
+        "z = Relu(a) read = Neg(z) b = Conv(z, w)",
+        f"read = Relu(a) z = {_POOL}(read)",
+        f"read = {_POOL}(features) z = Neg(a)",
+        f"read = {_POOL}(a) z = Neg(a)",
+    ],
+    ids=["split", "answer read", "answer pooled", "edge pooled", "pool beside"],
+)
+def test_a_users_own_heads_stay_near_fp32(heads, nano, monkeypatch):
+    engine_class("openvino-int8")
+    rng, maps = np.random.default_rng(0), "float[1,8,6,6]"
+    model = onnx.parser.parse_model(
+        f'<ir_version: 8, opset_import: ["": 17]> heads ({maps} features) => ({maps} y, {maps} z)'
+        f"{{ a = Conv(features, w) {heads} last = Conv(read, w) y = Neg(last) }}"
+    )
+    weights = rng.normal(size=(8, 8, 1, 1)) * np.geomspace(0.1, 1, 8).reshape(-1, 1, 1, 1)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights.astype(np.float32), "w"))
+    monkeypatch.setattr(layers, "folded_graph", lambda *_: model.SerializeToString())
+    monkeypatch.setattr(layers, "_HEAVY", 1)
+    observed, chosen = layers.int8_layers(nano, HEADS)
+    observed.graph.output.extend(onnx.ValueInfoProto(name=n) for n in {*chosen.values()} - {"z"})
+    session = onnxruntime.InferenceSession(observed.SerializeToString())
+    features = rng.random((1, 8, 6, 6), np.float32)
+    names = [output.name for output in session.get_outputs()]
+    fp32 = dict(zip(names, session.run(None, {FEATURES: features}), strict=True))
+    grids = {
+        name: grid.Grid.covering(fp32[name].min((0, 2, 3)), fp32[name].max((0, 2, 3)))
+        for name in chosen.values()
+    }
+    core = openvino_int8._openvino().Core()
+    compiled = core.compile_model(core.read_model(quantised_graph(nano, HEADS, grids)), "CPU")
+    int8 = compiled(features.transpose(0, 2, 3, 1).copy())
+    for name in "yz":
+        assert np.linalg.norm(int8[name] - fp32[name]) < 0.05 * np.linalg.norm(fp32[name])
 
 
 def test_nano_keeps_its_control_quality_in_int8(nano, runtime):

@@ -68,9 +68,14 @@ class _Quantiser(Writer):
         super().__init__(graph)
         self._copies = grids
         kept = {name: grid for name, grid in grids.items() if name not in copied}
-        # What goes into a max-pool takes the grid of what comes out.
+        self._answers = {value.name for value in graph.output} - {ENCODED}  # These stay plain FP32.
+        readers = Counter(name for node in self.taken for name in node.input)
+        self._read_once = {name for name, count in readers.items() if count == 1}
+        # What goes only into a max-pool takes the grid of what comes out.
         pools = (n for n in self.taken if n.op_type == "MaxPool" and n.output[0] in kept)
-        self._grids = {node.input[0]: kept[node.output[0]] for node in pools} | kept
+        pooled = {node.input[0]: kept[node.output[0]] for node in pools}
+        self._grids = {name: pooled[name] for name in pooled.keys() & self._read_once - {FEATURES}}
+        self._grids |= kept
         self._divisors = self._foldable_gains()
         self._bytes: dict[str, tuple[str, Grid]] = {}
         self._renamed = {ENCODED: f"{ENCODED}_nchw"}
@@ -87,10 +92,11 @@ class _Quantiser(Writer):
         self.node("Transpose", [name], ENCODED, perm=_TO_NHWC)
 
     def put_back(self, node: onnx.NodeProto, as_int8: bool) -> None:
-        source, result = next(iter(node.input), ""), node.output[0]
+        source, result, results = next(iter(node.input), ""), node.output[0], list(node.output)
         divisors = self._divisors.get(result, _ONE)
         node.output[0] = self._renamed.get(result, result)
-        if node.op_type in ("MaxPool", "AveragePool") and source in self._bytes:
+        pools = node.op_type in ("MaxPool", "AveragePool")
+        if pools and source in self._bytes and result not in self._answers:
             node.input[0], own = self._bytes[source]
             self._bytes[result] = node.output[0], own
         elif node.op_type == "Conv" and (as_int8 or result in self._divisors):
@@ -100,9 +106,10 @@ class _Quantiser(Writer):
         else:
             node.input[:] = [self._values(name, divisors) for name in node.input]
         self.graph.node.append(node)
-        if (grid := self._grids.get(result)) and result not in self._bytes:
-            values = self._times(node.output[0], divisors / grid.column)
-            self._bytes[result] = self._rounded(values, grid), grid
+        for name, written in zip(results, node.output, strict=True):
+            if (grid := self._grids.get(name)) and name not in self._bytes:
+                values = self._times(written, divisors / grid.column)
+                self._bytes[name] = self._rounded(values, grid), grid
 
     def _convolution(self, node: onnx.NodeProto, as_int8: bool, divisors: Array) -> None:
         source, (weights, *bias) = node.input[0], map(self.array, node.input[1:])
@@ -138,13 +145,12 @@ class _Quantiser(Writer):
 
     def _foldable_gains(self) -> dict[str, Array]:
         """The tensors that can be computed already divided by the gains of the grid they reach."""
-        readers = Counter(name for node in self.taken for name in node.input)
         wanted, folded = {name: grid.column for name, grid in self._grids.items()}, {}
         for node in reversed(self.taken):
-            if (gains := wanted.get(node.output[0])) is None:
+            if (gains := wanted.get(node.output[0])) is None or node.output[0] in self._answers:
                 continue
             if node.op_type in ("Relu", "Add"):
-                wanted = {name: gains for name in node.input if readers[name] == 1} | wanted
+                wanted = {name: gains for name in node.input if name in self._read_once} | wanted
                 folded[node.output[0]] = gains
             elif node.op_type == "Conv" and set(node.input[1:]) <= set(self.weights):
                 folded[node.output[0]] = gains
