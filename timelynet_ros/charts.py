@@ -178,4 +178,4 @@ def _scale(
 
 
 def _number(value: float) -> str:
-    return f"{value:.10g}" if abs(value) < 1e6 else f"{value:.4g}"
+    return f"{value:.10g}" if abs(value) < 1e6 else re.sub(r"\.?0*e", "e", f"{value:.9e}")
