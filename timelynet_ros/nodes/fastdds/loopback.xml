@@ -5,6 +5,8 @@
     <transport_descriptor>
       <transport_id>loopback</transport_id>
       <type>UDPv4</type>
+      <!-- The default 208 kB drops part of an image. Linux caps this at net.core.rmem_max. -->
+      <receiveBufferSize>16000000</receiveBufferSize>
       <maxInitialPeersRange>32</maxInitialPeersRange>
       <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
     </transport_descriptor>
