@@ -20,6 +20,7 @@ LOCAL = on_localhost({RANGE: "SUBNET", "ROS_STATIC_PEERS": "elsewhere"})
         (LOCAL | {"ROS_STATIC_PEERS": "elsewhere"}, "udp", "shared_memory"),
         (on_localhost({"ROS_DISTRO": "humble"}), "udp", "shared_memory"),
         ({RANGE: "SUBNET"}, "send_images", "send_images"),
+        (LOCAL, "simulator", "simulator"),
     ],
 )
 def test_only_the_loopback_profile_takes_discovery_over(environment, transport, profile):

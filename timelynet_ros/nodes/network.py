@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-Transport = Literal["udp", "shared_memory", "send_images"]
+Transport = Literal["udp", "shared_memory", "send_images", "simulator"]
 
 _WIDER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
 
@@ -50,7 +50,7 @@ def with_transport(
                 return kept | _profile("loopback") | {_RANGE: "SYSTEM_DEFAULT"}
         elif kept.get("ROS_LOCALHOST_ONLY") != "1":
             return kept | {_TRANSPORTS: "UDPv4"}
-    return kept | _profile("send_images" if transport == "send_images" else "shared_memory")
+    return kept | _profile("shared_memory" if transport == "udp" else transport)
 
 
 def _profile(name: str) -> dict[str, str]:

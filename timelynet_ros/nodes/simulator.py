@@ -30,7 +30,7 @@ _COMMAND_TIMEOUT_S = 1.0  # In lock-step, as the bridge's.
 
 class SimulatorNode(TimelyNode[SimulatorSettings]):
     priority = 45  # It stands for hardware, which no other node can hold up.
-    transport = "send_images"
+    transport = "simulator"
 
     def __init__(self) -> None:
         super().__init__("simulator", SimulatorSettings)

@@ -5,8 +5,9 @@
     <transport_descriptor>
       <transport_id>shared_memory</transport_id>
       <type>SHM</type>
-      <!-- An image that outgrows the default 512 kB overwrites its own start, and is lost. -->
-      <segment_size>20000000</segment_size>
+      <!-- An image that outgrows this overwrites its own start, and is lost. The default is 512 kB.
+           This holds one raw 4K frame, or four of 1080p. -->
+      <segment_size>40000000</segment_size>
       <healthy_check_timeout_ms>150</healthy_check_timeout_ms>
     </transport_descriptor>
   </transport_descriptors>
