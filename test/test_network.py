@@ -38,7 +38,11 @@ def test_a_gate_on_the_subnet_keeps_to_udp_even_in_the_cameras_shell():
 @pytest.mark.parametrize("transport", ["udp", "shared_memory"])
 def test_a_users_own_choice_stands(transport, tmp_path, monkeypatch):
     assert with_transport(LOCAL, "rmw_cyclonedds_cpp", transport) == LOCAL
-    for own in ({PROFILE: "mine.xml"}, {TRANSPORTS: "LARGE_DATA"}):
+    for own in (
+        {PROFILE: "mine.xml"},
+        {PROFILE: "mine/send_images.xml"},
+        {TRANSPORTS: "LARGE_DATA"},
+    ):
         assert with_transport(LOCAL | own, FAST_DDS, transport) == LOCAL | own
     monkeypatch.chdir(tmp_path)
     Path("DEFAULT_FASTRTPS_PROFILES.xml").touch()

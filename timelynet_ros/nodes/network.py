@@ -16,6 +16,7 @@ _WIDER_DISCOVERY = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_O
 
 _RANGE, _TRANSPORTS = "ROS_AUTOMATIC_DISCOVERY_RANGE", "FASTDDS_BUILTIN_TRANSPORTS"
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_FOLDER = Path(__file__).resolve().with_name("fastdds")
 _PROFILE_IN_WORKING_FOLDER = Path("DEFAULT_FASTRTPS_PROFILES.xml")
 
 
@@ -32,12 +33,13 @@ def with_transport(
     """A copy that sets Fast DDS up, unless the user has.
 
     A shell may name our send_images.xml for a camera's driver, and that is no choice for us.
+    A copy of it is the user's own, since it may have been edited.
     """
     named = [Path(file) for name in _PROFILE_VARIABLES if (file := environment.get(name))]
     chosen = environment.get(_TRANSPORTS)
     if (
         "fastrtps" not in rmw
-        or any(file.name != "send_images.xml" for file in named)
+        or any(file.resolve() != _FOLDER / "send_images.xml" for file in named)
         or _PROFILE_IN_WORKING_FOLDER.exists()
         or chosen not in (None, "", "UDPv4")
     ):
@@ -55,5 +57,4 @@ def with_transport(
 
 def _profile(name: str) -> dict[str, str]:
     """Fast DDS would go on without a missing file, and open the node to the subnet."""
-    path = (Path(__file__).with_name("fastdds") / f"{name}.xml").resolve(strict=True)
-    return dict.fromkeys(_PROFILE_VARIABLES, str(path))
+    return dict.fromkeys(_PROFILE_VARIABLES, str((_FOLDER / f"{name}.xml").resolve(strict=True)))
