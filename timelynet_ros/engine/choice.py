@@ -38,6 +38,8 @@ def open_runtime(model: str | Path, backend: str = AUTO, gpu_share: float = 1.0)
 def verdicts(bundle: Bundle) -> list[Verdict]:
     """One for each backend. They are kept until the hardware or the installed packages change."""
     folder = cache_folder(bundle, "verdicts", int8.METHOD, _surroundings())
+    if sys.stderr.isatty() and not any(folder.glob("*.json")):
+        print(f"Compiling and timing {bundle.label} on each backend, once.", file=sys.stderr)
     found = []
     for name in BACKENDS:
         try:
