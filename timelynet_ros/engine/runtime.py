@@ -29,7 +29,8 @@ class Runtime:
 
     @property
     def label(self) -> str:
-        return f"{self.bundle.label} with {self.device.label}"
+        """A fine-tuned bundle keeps its preset's name, so the digest tells them apart."""
+        return f"{self.bundle.label} [{self.bundle.digest[:8]}] with {self.device.label}"
 
     @cached_property
     def engine(self) -> Engine:

@@ -5,6 +5,8 @@ from timelynet_ros.selection.deadline import DeadlineRule
 
 EMBEDDED = "These figures come from the embedded simulator, not from CARLA."
 
+_ROAD_SPEED_MPS = 50.0
+
 
 def deadline_notes(rule: DeadlineRule, costs: Costs, slowdown: float = 1.0) -> list[str]:
     """State the deadline rule, and at which speeds it makes any difference."""
@@ -20,7 +22,7 @@ def deadline_notes(rule: DeadlineRule, costs: Costs, slowdown: float = 1.0) -> l
         effect = (
             f"The largest fits up to {low:.1f} m/s, the choice changes from there, "
             f"and above {high:.1f} m/s none fits."
-        )
+        ) + " At road speeds, adapting does nothing." * (low > _ROAD_SPEED_MPS)
     return [
         f"Control distance {rule.control_distance_m:.3g} m, "
         f"largest deadline {rule.largest_deadline_ms:.3g} ms.",
