@@ -99,3 +99,11 @@ def test_a_report_keeps_users_text_as_text_and_copes_with_no_frames(tmp_path):
     html = (tmp_path / "report.html").read_text()
     assert "<script>" not in html
     assert "&lt;script&gt;" in html
+
+
+def test_the_recorder_measures_how_much_slower_than_its_profile_the_graph_ran(tmp_path):
+    recorder = Recorder(RunLog("p", 40), Journal(tmp_path / "journal", False), True)
+    for stamp, network_ms in enumerate((16.0, 16.0, 90.0)):  # Profiled at 10 ms, with 2 around it.
+        recorder.on_frame(row(stamp, network_ms + 2)._replace(network_ms=network_ms), AHEAD, 0.0)
+    recorder.finish()
+    assert (recorder.overhead_ms, recorder.slowdown) == (2, 1.5)

@@ -54,6 +54,7 @@ class Recorder:
         self.gate, self.gate_reason = State.STOPPED, "the gate has not reported"
         self.misses, self.driven_s, self.overhead_ms = 0, 0.0, 0.0
         self.ages_ms: list[float] = []  # Filled by `finish`.
+        self.slowdown = 1.0  # Measured over profiled time. Between live frames the caches cool.
         for kind, *values in journal.entries():
             getattr(self, f"_apply_{kind}")(*values)
 
@@ -122,6 +123,8 @@ class Recorder:
             self.overhead_ms = statistics.median(row.latency_ms - row.network_ms for row in rows)
         log.largest_ms += self.overhead_ms
         log.rows = [row._replace(predicted_ms=row.predicted_ms + self.overhead_ms) for row in rows]
+        if ratios := [row.latency_ms / row.predicted_ms for row in log.rows if row.predicted_ms]:
+            self.slowdown = statistics.median(ratios)
         log.samples = {index: seen for index, seen in log.samples.items() if index < len(rows)}
         if self._untimed and self.route and rows:
             last, stamp_s = log.rows[-1], self._untimed[0]

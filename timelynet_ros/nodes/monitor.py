@@ -207,7 +207,7 @@ class MonitorNode(TimelyNode[MonitorSettings]):
         start = settings.latency_from if told else "being taken up"
         notes = [
             f"{self._runtime.label}.",
-            *deadline_notes(settings, costs),
+            *deadline_notes(settings, costs, recorder.slowdown),
             f"{pace}, with latency from each frame's {start}.",
         ]
         if recorder.ages_ms:
