@@ -21,7 +21,7 @@ from timelynet_ros.errors import InputError, pip_install
 from timelynet_ros.sizing import load_problem
 from timelynet_ros.sizing.samples import random_loop
 
-_PAPER_PROBLEM = Path(__file__).parents[2] / "examples" / "sizing" / "efficientnet_5.yaml"
+_EXAMPLES_IN = Path(__file__).parents[2], Path(sys.prefix, "share/timelynet")  # A clone, or pip's.
 
 
 class Entry(NamedTuple):
@@ -95,8 +95,9 @@ def _sizing(states: int, sizes: int, suite: Suite) -> Iterator[tuple[str, Contes
 
 
 def _paper_sizing(suite: Suite) -> Iterator[tuple[str, Contest]]:
-    if _PAPER_PROBLEM.exists():  # The examples come with a checkout, and not with a wheel.
-        yield "", contests.sizing(load_problem(_PAPER_PROBLEM))
+    paths = (root / "examples/sizing/efficientnet_5.yaml" for root in _EXAMPLES_IN)
+    if path := next(filter(Path.exists, paths), None):
+        yield "", contests.sizing(load_problem(path))
 
 
 _OFA = ("torch", "ofa")
