@@ -31,7 +31,7 @@ def faults(
 ) -> None:
     """Break the live graph while it drives the embedded simulator, and see that the car stops.
 
-    All the cases take about half an hour. The exit status is 1 if any fails.
+    All the cases take about 20 minutes. The exit status is 1 if any fails.
     """
     from timelynet_ros.cli.console import ProgressBar, print_table, say
     from timelynet_ros.engine.bundle import load_bundle
@@ -66,11 +66,14 @@ def faults(
         passed = sum(not result.failure for result in results)
         promise = f"Braking must begin within {1e3 * PROMISE_S:.0f} ms of the last valid command."
         notes = [
-            f"{passed} of {len(chosen)} cases passed. {runtime.label}. {EMBEDDED}",
+            f"{passed} of {len(chosen)} cases passed.",
+            f"{runtime.label}. {EMBEDDED}",
             "Times were not judged." if quick else promise,
         ]
         summary = {"notes": notes, "cases": [result._asdict() for result in results]}
-        write_results(folder, "TimelyNet fault campaign", summary, [Section("", notes, table)])
+        failures = [f"{r.case} ({r.place}): {r.failure}" for r in results if r.failure]
+        section = Section("", notes[1:], table, verdict=[notes[0], *failures])
+        write_results(folder, "TimelyNet fault campaign", summary, [section])
         print_table(table)
         say(f"{' '.join(notes)}\nReport: {folder / 'report.html'}")
     if interrupted or passed < len(chosen):
