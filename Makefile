@@ -35,7 +35,9 @@ nano: setup-train
 	test -f runs/nano-first/manifest.json || $(BIN)/timelynet train runs/nano-data --out runs/nano-first
 	$(BIN)/timelynet collect $(ON_MAPS) --seed 1 --towns 60 --out runs/nano-more
 	$(BIN)/timelynet collect $(ON_MAPS) --dagger runs/nano-first --towns 50 --frames-per-town 100 --out runs/nano-dagger
-	$(BIN)/timelynet train runs/nano-more runs/nano-dagger --init runs/nano-first --steps 1500 --out runs/nano
+	test -f runs/nano-second/manifest.json || $(BIN)/timelynet train runs/nano-more runs/nano-dagger --init runs/nano-first --steps 1500 --out runs/nano-second
+	$(BIN)/timelynet collect $(ON_MAPS) --seed 2 --towns 400 --out runs/nano-last
+	$(BIN)/timelynet train runs/nano-last --init runs/nano-second --steps 26000 --learning-rate 8e-4 --seed 2 --out runs/nano
 
 interfuser-nano: setup-train
 	$(BIN)/timelynet collect $(ON_MAPS) --preset $@ --out runs/$@-data
