@@ -31,7 +31,7 @@ def faults(
 ) -> None:
     """Break the live graph while it drives the embedded simulator, and see that the car stops.
 
-    All the cases take about 20 minutes. The exit status is 1 if any fails.
+    All the cases take 10 to 20 minutes. The exit status is 1 if any fails.
     """
     from timelynet_ros.cli.console import ProgressBar, print_table, say
     from timelynet_ros.engine.bundle import load_bundle
