@@ -170,7 +170,8 @@ def test_a_users_own_heads_stay_near_fp32(heads, nano, monkeypatch):
         for name in chosen.values()
     }
     core = openvino_int8._openvino().Core()
-    compiled = core.compile_model(core.read_model(quantised_graph(nano, HEADS, grids)), "CPU")
+    model = core.read_model(quantised_graph(nano, HEADS, grids))
+    compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})  # As we run.
     int8 = compiled(features.transpose(0, 2, 3, 1).copy())
     for name in "yz":
         assert np.linalg.norm(int8[name] - fp32[name]) < 0.05 * np.linalg.norm(fp32[name])
