@@ -31,10 +31,8 @@ class PerceptionControlNode(TimelyNode[PerceptionSettings]):
 
     def load(self) -> None:
         runtime = open_runtime(self.settings.model, self.settings.backend, self.settings.gpu_share)
-        self._bundle, self._feed = (
-            runtime.bundle,
-            SensorFeed(self, runtime.bundle, decode_early=True),
-        )
+        self._bundle = runtime.bundle
+        self._feed = SensorFeed(self, runtime.bundle, decode_early=True)
         self._driver = Driver(runtime, self.settings.driving, time.monotonic)
         self._driver.warm_up()
         self.get_logger().info(f"Ready: {runtime.label}.")
