@@ -7,11 +7,9 @@ OUT receives summary.json (each step's outcome and figures), log.txt and reports
 
 It works from a checkout, with nothing built and no ROS. It needs torch for CUDA, pytest,
 hypothesis, and the dependencies and the `bench` and `cuda` extras in pyproject.toml. For a machine
-that has no network, bring those that it lacks as a folder of wheels for its Python, and give that
-as --wheels. A usual PyTorch image lacks only these:
+with no network, `tools/gpu_wheels.py` fetches what a PyTorch image lacks. Give that as --wheels.
 
-    pip download --only-binary=:all: --python-version 3.12 --dest wheels pydantic
-    pip wheel --no-deps --wheel-dir wheels FrEIA ofa
+With `--backend onnxruntime` it rehearses on a CPU, and leaves out the steps that need a GPU.
 """
 
 import argparse
@@ -156,6 +154,8 @@ def check_deadlines(
     tight = [f"--policy={policy}" for policy in _POLICIES]
     tight += [f"--control-distance={_TOP_SPEED_MPS * _TIGHTNESS * largest_ms / 1e3}"]
     checks.timelynet("replay_tight", *replay, *tight)
+    if backend not in _BACKENDS:
+        return
     with checks.competitor() as started:
         if started:
             checks.timelynet("replay_tight_loaded", *replay, *tight)
@@ -184,9 +184,10 @@ def check_all(checks: Checks, backends: Sequence[str], model: str, run: Path | N
             checks.timelynet(
                 "bench", "bench", "--backend", backend, "--only=encoder", "--only=blocks"
             )
-            if profile:
-                check_deadlines(checks, backend, model, profile["largest_ms"], run)
+            if backend in _BACKENDS:
                 check_share(checks, backend, model)
+            if profile:  # Last, as it takes longest.
+                check_deadlines(checks, backend, model, profile["largest_ms"], run)
 
 
 def main() -> None:
