@@ -191,6 +191,24 @@ def test_a_frame_survives_a_competitor_that_wakes_at_any_block(seed, slack, wake
     assert TINY.units(TINY.subnet(pacer.units)) == pacer.units
 
 
+@given(seeds, st.floats(0, 2), st.floats(1, 3), st.integers(0, 8))
+def test_a_slow_device_keeps_its_whole_reserve_for_a_stall(seed, slack, slowdown, stalled):
+    costs = random_costs(TINY, seed % 20)
+    policy = AdaptivePolicy(costs, inn=None)
+    policy.slowdown, policy.reserve_ms, clock = slowdown, 4.0, FakeClock()
+    deadline = 4.0 + slowdown * (costs.smallest_ms + slack * costs.largest_ms) + 1e-6
+    for index, unit in enumerate(Pacer(costs, clock).walk(policy.choose(deadline), deadline / 1e3)):
+        clock.now_s += (slowdown * costs.unit_ms[unit] + 4.0 * (index == stalled)) / 1e3
+    assert 1e3 * clock.now_s <= deadline
+
+
+def test_a_stall_is_not_paid_for_twice():
+    costs = random_costs(PAPER, 0)
+    policy = AdaptivePolicy(costs, inn=None)
+    policy.slowdown, policy.reserve_ms = 1.1, 8.0
+    assert 28 / 1.1 < costs.network_ms(policy.choose(36.0).subnet) <= 28
+
+
 def test_a_frame_keeps_its_subnet_when_on_time_or_not_revisable():
     costs = random_costs(PAPER, 0)
     subnet = PAPER.sample(np.random.default_rng(0), 0.7)

@@ -9,6 +9,7 @@ import numpy as np
 from timelynet_ros.geometry import Array
 from timelynet_ros.selection.costs import Costs
 from timelynet_ros.selection.knapsack import solve
+from timelynet_ros.selection.pacer import usable_ms
 from timelynet_ros.selection.policy import Choice, Feedback
 
 _INN_LEVELS = 64
@@ -50,7 +51,11 @@ class AdaptivePolicy:
 
     def choose(self, deadline_ms: float) -> Choice:
         spendable_ms = deadline_ms - self.overhead_ms
-        entry = bisect_right(self._ms, (spendable_ms - self.reserve_ms) / self.slowdown) - 1
+        if self._in_frame:
+            budget_ms = usable_ms(spendable_ms, self.reserve_ms, self.slowdown)
+        else:
+            budget_ms = (spendable_ms - self.reserve_ms) / self.slowdown
+        entry = bisect_right(self._ms, budget_ms) - 1
         return Choice(
             self._subnets[max(entry, 0)],
             deadline_ms,

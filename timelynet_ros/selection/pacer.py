@@ -12,6 +12,15 @@ _BURST = 2.1
 _DRIFT = 1.25  # A device that is already that slow may still get a little slower.
 
 
+def usable_ms(left_ms: float, reserve_ms: float, slowdown: float) -> float:
+    """How much profiled work to plan, for a frame that can still be revised.
+
+    Stalls raise both the reserve and the slow-down, so to allow for both would pay for them twice.
+    Only the plan is that bold. A unit starts under both.
+    """
+    return min(left_ms - reserve_ms, left_ms / slowdown)
+
+
 class Pacer:
     """Yields a frame's units one by one, looking at the clock before each."""
 
@@ -33,11 +42,9 @@ class Pacer:
         fork: Fork | None = self._start
         while fork:
             now_s = self._clock()
-            left_ms = 1e3 * (due_s - now_s) - choice.reserve_ms
-            likely_ms, safe_ms = (
-                left_ms / choice.slowdown - running_ms,
-                left_ms / caution - running_ms,
-            )
+            left_ms = 1e3 * (due_s - now_s)
+            likely_ms = usable_ms(left_ms, choice.reserve_ms, choice.slowdown) - running_ms
+            safe_ms = (left_ms - choice.reserve_ms) / caution - running_ms
             if on_plan:
                 move = fork.moves[planned[len(self.units)]]
                 on_plan = not choice.revisable or (
