@@ -3,7 +3,8 @@
 import os
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -21,6 +22,21 @@ from timelynet_ros.nodes.network import on_localhost
 from timelynet_ros.nodes.processes import Processes, private_domain
 
 PATIENCE_S = 300
+ON_HUMBLE = os.environ.get("ROS_DISTRO") == "humble"  # Its Fast DDS is set up differently.
+
+
+def on_loopback_alone(pid):
+    """Whether the process has UDP sockets, and all are bound to 127.0.0.1."""
+    process, held = Path(f"/proc/{pid}"), set()
+    for file in (process / "fd").iterdir():
+        with suppress(FileNotFoundError):
+            held.add(file.readlink().name)
+    rows = [row.split() for row in (process / "net/udp").read_text().splitlines()[1:]]
+    return {row[1][:8] for row in rows if f"socket:[{row[9]}]" in held} == {"0100007F"}
+
+
+def uses_shared_memory(pid):
+    return "/dev/shm/fast" in Path(f"/proc/{pid}/maps").read_text()
 
 
 class Probe:

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from live import PATIENCE_S, running, topics
+from live import ON_HUMBLE, PATIENCE_S, on_loopback_alone, running, topics, uses_shared_memory
 
 # isort: split
 from geometry_msgs.msg import TransformStamped
@@ -24,9 +24,7 @@ from timelynet_ros.nodes.graph import Graph
 
 STEP_S, SPEED_MPS, LEFT = 0.01, 5.0, 0.05
 
-jazzy_only = pytest.mark.skipif(
-    os.environ.get("ROS_DISTRO") == "humble", reason="its Fast DDS is set up differently"
-)
+jazzy_only = pytest.mark.skipif(ON_HUMBLE, reason="its Fast DDS is set up differently")
 
 
 class Bridge:
@@ -107,12 +105,8 @@ def test_the_gate_and_the_watchdog_use_loopback_alone_and_hear_an_ordinary_node(
         car.drive((0.2, 0, LEFT))
         car.until(lambda: car.probe.publishers_of(car.topic) == ["safety_gate", "watchdog"])
         for child in processes.children.values():
-            process = Path(f"/proc/{child.pid}")
-            assert "/dev/shm/fast" not in (process / "maps").read_text()
-            held = {file.resolve().name for file in (process / "fd").iterdir()}
-            rows = [row.split() for row in (process / "net/udp").read_text().splitlines()[1:]]
-            addresses = {row[1].partition(":")[0] for row in rows if f"socket:[{row[9]}]" in held}
-            assert addresses == {"0100007F"}  # 127.0.0.1
+            assert on_loopback_alone(child.pid)
+            assert not uses_shared_memory(child.pid)
 
 
 @jazzy_only

@@ -11,7 +11,7 @@ import sys
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from live import PATIENCE_S, join, running, topics
+from live import ON_HUMBLE, PATIENCE_S, join, on_loopback_alone, running, topics, uses_shared_memory
 
 # isort: split
 from lifecycle_msgs.srv import GetState
@@ -114,6 +114,8 @@ def test_the_demo_survives_a_frozen_network_and_a_dead_monitor(tmp_path):
         drive.await_driving()
         children = drive.children()
         assert set(children) == SHADOW_NODES | {"watchdog"}
+        assert ON_HUMBLE or all(map(on_loopback_alone, children.values()))
+        assert uses_shared_memory(children["perception_control"])
         probe.until(lambda: probe.publishers_of(topics.ACTUATORS) == ["safety_gate", "watchdog"])
         assert probe.call(GetState, "perception_control/get_state").current_state.label == "active"
         declared = probe.call(ListParameters, "selector/list_parameters").result.names

@@ -1,9 +1,10 @@
-"""Which transport a node gets. test_gate_node.py checks the sockets of a live gate."""
+"""Which transport a node gets. test_graph.py checks the sockets of live nodes."""
 
 from pathlib import Path
 
 import pytest
 
+from timelynet_ros.files import read_xml
 from timelynet_ros.nodes.network import on_localhost, with_transport
 
 FAST_DDS, PROFILE = "rmw_fastrtps_cpp", "FASTRTPS_DEFAULT_PROFILES_FILE"
@@ -16,11 +17,11 @@ LOCAL = on_localhost({RANGE: "SUBNET", "ROS_STATIC_PEERS": "elsewhere"})
     [
         (LOCAL, "udp", "loopback"),
         (LOCAL | {TRANSPORTS: "UDPv4"}, "shared_memory", "loopback"),
-        (LOCAL, "shared_memory", "shared_memory"),
         (LOCAL | {"ROS_STATIC_PEERS": "elsewhere"}, "udp", "shared_memory"),
         (on_localhost({"ROS_DISTRO": "humble"}), "udp", "shared_memory"),
         ({RANGE: "SUBNET"}, "send_images", "send_images"),
-        (LOCAL, "simulator", "simulator"),
+        ({RANGE: "SUBNET"}, "simulator", "simulator"),
+        (LOCAL | {"ROS_STATIC_PEERS": "elsewhere"}, "send_images", "send_images"),
     ],
 )
 def test_only_the_loopback_profile_takes_discovery_over(environment, transport, profile):
@@ -28,6 +29,19 @@ def test_only_the_loopback_profile_takes_discovery_over(environment, transport, 
     assert Path(chosen[PROFILE]).stem == profile
     changed = {name for name, value in environment.items() if chosen[name] != value}
     assert changed == ({RANGE} if profile == "loopback" else set())
+
+
+@pytest.mark.parametrize("transport", ["shared_memory", "send_images", "simulator"])
+def test_a_node_with_images_keeps_its_shared_memory_beside_loopback(transport):
+    chosen = with_transport(LOCAL, FAST_DDS, transport)
+    wider = with_transport({RANGE: "SUBNET"}, FAST_DDS, transport)
+    merged, alone = (read_xml(Path(names[PROFILE]), "profiles") for names in (chosen, wider))
+    assert chosen[RANGE] == "SYSTEM_DEFAULT"
+    assert [used.text for used in merged.find(".//userTransports")] == ["shared_memory", "loopback"]
+    assert merged.findtext(".//interfaceWhiteList/address") == "127.0.0.1"
+    assert merged.findtext(".//useBuiltinTransports") == "false"
+    for setting in (".//segment_size", ".//healthy_check_timeout_ms"):
+        assert merged.findtext(setting) == alone.findtext(setting)
 
 
 def test_a_gate_on_the_subnet_keeps_to_udp_even_in_the_cameras_shell():

@@ -6,9 +6,13 @@ sleeping process waits. So the nodes that must never stall use UDP alone, and th
 shared memory for images give their ports a short time-out. The profiles are in fastdds/.
 """
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
+from xml.etree import ElementTree
+
+from timelynet_ros.files import read_xml
 
 Transport = Literal["udp", "shared_memory", "send_images", "simulator"]
 
@@ -45,16 +49,37 @@ def with_transport(
     ):
         return dict(environment)
     kept = {name: value for name, value in environment.items() if name not in _PROFILE_VARIABLES}
+    local = kept.get(_RANGE) == "LOCALHOST" and not any(map(kept.get, _WIDER_DISCOVERY))
+    # On localhost ROS adds shared memory, and sockets on every interface, whatever it is told.
+    # So a profile takes its place.
     if chosen or transport == "udp":
-        # On localhost ROS adds shared memory whatever it is told, so a profile takes its place.
-        if kept.get(_RANGE) == "LOCALHOST":
-            if not any(map(kept.get, _WIDER_DISCOVERY)):
-                return kept | _profile("loopback") | {_RANGE: "SYSTEM_DEFAULT"}
-        elif kept.get("ROS_LOCALHOST_ONLY") != "1":
+        if local:
+            return kept | _naming(_file("loopback")) | {_RANGE: "SYSTEM_DEFAULT"}
+        if kept.get(_RANGE) != "LOCALHOST" and kept.get("ROS_LOCALHOST_ONLY") != "1":
             return kept | {_TRANSPORTS: "UDPv4"}
-    return kept | _profile("shared_memory" if transport == "udp" else transport)
+    elif local:
+        return kept | _naming(_loopback_beside(transport)) | {_RANGE: "SYSTEM_DEFAULT"}
+    return kept | _naming(_file("shared_memory" if transport == "udp" else transport))
 
 
-def _profile(name: str) -> dict[str, str]:
+def _naming(profile: Path) -> dict[str, str]:
+    return dict.fromkeys(_PROFILE_VARIABLES, str(profile))
+
+
+def _file(name: str) -> Path:
     """Fast DDS would go on without a missing file, and open the node to the subnet."""
-    return dict.fromkeys(_PROFILE_VARIABLES, str((_FOLDER / f"{name}.xml").resolve(strict=True)))
+    return (_FOLDER / f"{name}.xml").resolve(strict=True)
+
+
+def _loopback_beside(transport: Transport) -> Path:
+    """The loopback profile, with another's transport in front. Fast DDS needs a real file."""
+    from timelynet_ros.engine.cache import cache_root, cached  # The gate starts without these.
+
+    profile, other = (read_xml(_file(name), "profiles") for name in ("loopback", transport))
+    for path in ("transport_descriptors", "participant/rtps/userTransports"):
+        (ours,), (theirs,) = profile.findall(path), other.findall(path)
+        ours[:0] = theirs[:]
+    content: bytes = ElementTree.tostring(profile)
+    file = cache_root() / "fastdds" / hashlib.sha256(content).hexdigest()[:16] / f"{transport}.xml"
+    cached(file, lambda: content)
+    return file.resolve(strict=True)
