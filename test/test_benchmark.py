@@ -33,13 +33,13 @@ def test_sides_take_turns_and_the_peer_counts_in_its_fastest_form(monkeypatch):
         return Side(label, precision, run)
 
     ours = [side("a", "int8", 1), side("b", "fp32", 2)]
-    contest = Contest(ours, [side("c", "fp32", 8), side("d", "fp32", 4)], "cpu", "")
-    rows = contest.run("job", seconds=0)
+    forms = [side("c", "fp32", 8), side("d", "fp32", 4), side("e", "tf32", 3)]
+    rows = Contest(ours, forms, "cpu", "").run("job", seconds=0)
     assert [(r.name, r.ours_ms, r.peer, r.speedup) for r in rows] == [
-        ("job", 1000, "d", 4),
+        ("job", 1000, "e", 3),
         ("job_fp32", 2000, "d", 2),
     ]
-    assert "".join(order) == "abcd" * (rows[0].rounds + 2)
+    assert "".join(order) == "abcde" * (rows[0].rounds + 2)
 
 
 @pytest.mark.parametrize("size", ["smallest", "largest"])

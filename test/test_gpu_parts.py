@@ -4,6 +4,8 @@ import enum
 import importlib
 import sys
 import threading
+import time
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -67,13 +69,15 @@ class HalfGraphs(OnCpu):
 
 
 class FoldedHalf(OnCpu):
+    fused = False
+
     def __init__(self, bundle):
         torch = pytest.importorskip("torch")
         from timelynet_ros.models.folded import FoldedUnits
 
         super().__init__(bundle)
         dtype = {"fp16": torch.float16, "fp32": torch.float32}[self.precision]
-        self.units = FoldedUnits(bundle, "cpu", dtype)
+        self.units = FoldedUnits(bundle, "cpu", dtype, self.fused)
         self.inputs = {name: tensor.numpy() for name, tensor in self.units.inputs.items()}
         self.outputs = {name: tensor.numpy() for name, tensor in self.units.outputs.items()}
 
@@ -90,6 +94,44 @@ class FoldedHalf(OnCpu):
 
 class FoldedFull(FoldedHalf):
     precision = "fp32"
+
+
+class Fused(FoldedFull):
+    fused = True
+
+
+@pytest.fixture(scope="module")
+def fused_calls():
+    """cuDNN's operator gets a kernel for the CPU, behind PyTorch's own check of its arguments."""
+    torch, calls = pytest.importorskip("torch"), []
+
+    def kernel(x, weight, addend, alpha, bias, *geometry):
+        result = torch.conv2d(x, weight, bias, *geometry)
+        assert (addend.shape, addend.dtype) == (result.shape, result.dtype)
+        calls.append(weight.shape)
+        return (result + alpha * addend).relu()
+
+    library = torch.library.Library("aten", "IMPL")
+    library.impl("cudnn_convolution_add_relu", kernel, "CPU")
+    yield calls
+    del library
+
+
+def test_fused_units_give_the_reference_outputs_with_few_operators(nano, fused_calls):
+    torch = pytest.importorskip("torch")
+    engine, units = Fused(nano), nano.space.units(nano.space.largest)[1:-1]
+    verify_engine(engine)
+    fused_calls.clear()
+    with torch.profiler.profile() as profile:
+        engine.run(units)
+    outermost = Counter(event.name for event in profile.events() if not event.cpu_parent)
+    assert len(fused_calls) == 3 * len(units)
+    assert outermost["aten::conv2d"] == len(nano.space.widths)  # The shortcuts.
+    assert not outermost.keys() & {"aten::relu_", "aten::add"}
+
+
+def test_a_plain_resnets_blocks_are_fused_too(fused_calls):
+    verify_engine(Fused(load_bundle("resnet34")))
 
 
 @pytest.mark.parametrize("kind", [HalfGraphs, FoldedHalf, FoldedFull])
@@ -198,8 +240,10 @@ def test_launch_waits_for_the_unit_before_and_finish_for_everything(nano):
         assert gpu.done[-1] == "download"
 
 
-Status = enum.Enum("Status", "CUDA_SUCCESS CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION")
-OK, NO_SUCH_SPLIT = Status
+Status = enum.Enum(
+    "Status", "CUDA_SUCCESS CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION CUDA_ERROR_INVALID_VALUE"
+)
+OK, NO_SUCH_SPLIT, BAD_VALUE = Status
 
 
 class SplittingDriver:
@@ -212,6 +256,7 @@ class SplittingDriver:
 
     def __init__(self):
         self.total, self.step, self.cuda, self.contexts = 132, 8, (13, 0), 0
+        self.too_many = NO_SUCH_SPLIT, None, None, None
         self.cuInit = lambda flags: (OK,)
         self.cuDeviceGet = lambda index: (OK, index)
         self.cuDeviceGetDevResource = lambda device, kind: (OK, self._resource(0, self.total))
@@ -228,7 +273,7 @@ class SplittingDriver:
     def _split(self, groups, whole, flags, count):
         count += -count % self.step
         if count > self.total:
-            return NO_SUCH_SPLIT, None, None, None
+            return self.too_many
         return OK, [self._resource(0, count)], 1, self._resource(count, self.total)
 
     def _context(self, description, device, flags):
@@ -263,6 +308,12 @@ def test_a_partition_stays_within_its_share_and_leaves_the_rest(
     assert (len(ours), len(rest), ours & rest) == (granted, total - granted, set())
     assert partition.new_stream() == ours
     assert driver.contexts == 2
+
+
+@pytest.mark.parametrize("refuses", [True, False])
+def test_a_count_that_the_driver_refuses_or_rounds_down_ends_the_search(driver, refuses):
+    driver.too_many = (BAD_VALUE, None, None, None) if refuses else driver._split(1, None, 0, 128)
+    assert driver.split_gpu(0.999).ours.multiprocessors == 128
 
 
 @pytest.mark.parametrize("backend", GPU_BACKENDS)
@@ -313,8 +364,11 @@ def test_every_gpu_backend_is_listed_as_one():
 
 def test_the_neighbour_works_while_frames_are_timed(runtime):
     working = threading.Event()
-    with busy(lambda: working.set):
-        working.wait()
+    with busy(lambda: lambda: (time.sleep(1e-3), working.set())) as rounds_per_s:
+        for _ in range(2):  # The second round follows a whole one.
+            working.clear()
+            working.wait()
+        assert rounds_per_s() > 0
         assert latency_ms(runtime.engine, seconds=0)["frames"] == 1
 
 

@@ -1,8 +1,8 @@
 """Run every check that needs an NVIDIA GPU, in under ten minutes: `python tools/gpu_check.py OUT`.
 
-It runs the conformance test and `timelynet profile` on each GPU backend that loads. On the first
-of them it also runs `timelynet bench`, and `timelynet replay` with and without a competing GPU
-workload, and times the network beside a busy neighbour with and without a share of the GPU.
+It runs the conformance test, `timelynet profile` and the largest encoder's benchmark on each GPU
+backend that loads. On the fastest it also runs the other benchmarks, times the network beside
+a busy neighbour with and without a share of the GPU, and replays with and without a competitor.
 OUT receives summary.json (each step's outcome and figures), log.txt and reports.zip.
 
 It works from a checkout, with nothing built and no ROS. It needs torch for CUDA, pytest,
@@ -20,6 +20,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -27,10 +28,16 @@ from pathlib import Path
 from typing import Any
 
 _ROOT = Path(__file__).resolve().parents[1]
-_BACKENDS = ("torch-cuda", "torch-cuda-fp32", "onnxruntime-cuda", "tensorrt")
-_POLICIES = ("adaptive", "margin", "min", "smallest")
+_BACKENDS = ("torch-cuda", "torch-cuda-fused", "torch-cuda-fp32", "onnxruntime-cuda", "tensorrt")
+_POLICIES = ("adaptive", "margin", "min", "smallest", "largest")
 _REPLAYED_FRAMES = 3000
-_TOP_SPEED_MPS, _TIGHTNESS = 15.0, 0.8  # The deadline at top speed, over the largest subnet's time.
+_TOP_SPEED_MPS = 15.0
+# The deadline at top speed, over the largest subnet's time. A fast GPU's turns with a competitor
+# outlast its whole frame, so that only the longer deadlines can tell the policies apart.
+_TIGHT, _LOOSER = 0.8, (2, 4)
+_STEP_SHARE = 0.25  # Of the whole time. A step that hangs then costs no more.
+_HEADLINE = ("--only=encoder_paper_largest", "--seconds=8")
+_OTHER_ROWS = ("--only=encoder_paper_smallest", "--only=encoder_nano", "--only=blocks")
 _DESCRIBE = """
 import sys
 from timelynet_ros.engine.backends import InputError, backend_class
@@ -48,7 +55,8 @@ class Checks:
     def __init__(self, out: Path, scratch: Path, seconds: float) -> None:
         self.scratch, self._out = scratch, out
         self.steps: dict[str, dict[str, Any]] = {}
-        self._end_s = time.monotonic() + seconds
+        self._output = ""  # Of the latest step.
+        self._end_s, self._step_s = time.monotonic() + seconds, _STEP_SHARE * seconds
         paths = [str(_ROOT), str(scratch / "packages"), os.environ.get("PYTHONPATH")]
         self._environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),
@@ -59,10 +67,10 @@ class Checks:
 
     def python(self, step: str, *arguments: object, skip_status: int | None = None) -> bool:
         started_s, output, outcome = time.monotonic(), "", "out of time"
-        if started_s < self._end_s:
+        if patience_s := self._patience_s():
             with self._process(*arguments) as process:
                 try:
-                    output, _ = process.communicate(timeout=self._end_s - started_s)
+                    output, _ = process.communicate(timeout=patience_s)
                     outcome = {0: "passed", skip_status: "skipped"}.get(process.wait(), "failed")
                 except subprocess.TimeoutExpired as expired:
                     output = (expired.output or b"").decode(errors="replace")
@@ -81,26 +89,33 @@ class Checks:
         return summary
 
     def figures(self, step: str, *arguments: object) -> None:
-        """Run a module whose last line of output is its figures, as JSON."""
+        """Run a module that prints its figures as one line of JSON, perhaps among warnings."""
         if self.python(step, "-m", *arguments):
-            self.steps[step]["summary"] = json.loads(self.steps[step]["last_line"])
+            lines = [line for line in self._output.splitlines() if line.startswith('{"')]
+            self.steps[step]["summary"] = json.loads(lines[-1])
             self._save()
 
     @contextmanager
-    def competitor(self, step: str = "competitor") -> Iterator[bool]:
+    def competitor(self, step: str, *options: str) -> Iterator[bool]:
         """Whether the competing workload started. If it does not last, that is a failed step."""
-        with self._process("-m", "timelynet_ros.models.gpu_load") as process:
+        with self._process("-m", "timelynet_ros.models.gpu_load", *options) as process:
             assert process.stdout
-            output = ""
+            output, giving_up = "", threading.Timer(self._patience_s(), process.kill)
+            giving_up.daemon = True
+            giving_up.start()
             for line in process.stdout:
                 output += line
                 if started := line.startswith("Competing"):
                     break
             else:
                 started = False
+            giving_up.cancel()
             yield started
             lasted = started and process.poll() is None
             self._record(step, "passed" if lasted else "failed", output)
+
+    def _patience_s(self) -> float:
+        return max(min(self._end_s - time.monotonic(), self._step_s), 0.0)
 
     @contextmanager
     def _process(self, *arguments: object) -> Iterator["subprocess.Popen[str]"]:
@@ -120,7 +135,7 @@ class Checks:
                     os.killpg(process.pid, signal.SIGKILL)
 
     def _record(self, step: str, outcome: str, output: str, **details: object) -> None:
-        last_line = output.strip().rpartition("\n")[2]
+        self._output, last_line = output, output.strip().rpartition("\n")[2]
         self.steps[step] = {"outcome": outcome, "last_line": last_line, **details}
         print(f"{step}: {outcome}. {last_line}", flush=True)
         with (self._out / "log.txt").open("a") as log:
@@ -136,6 +151,8 @@ def check_backend(checks: Checks, backend: str, model: str) -> dict[str, Any] | 
     # pytest's -k matches parts of names, so torch-cuda alone would take in torch-cuda-fp32.
     tests = ("test/test_backends.py", "-k", f"{backend}] or {backend}-inn or {backend}-dnn")
     checks.python(f"conformance_{backend}", "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests)
+    if not backend.endswith("-fp32"):  # That one stands beside the others.
+        checks.timelynet(f"bench_{backend}", "bench", "--backend", backend, *_HEADLINE)
     return checks.timelynet(f"profile_{backend}", "profile", "--model", model, "--backend", backend)
 
 
@@ -150,44 +167,41 @@ def check_deadlines(
         run = next(data.glob("town*/run0"))
     frames = max(len(list(run.glob("rgb/*.png"))), 1)
     replay = ["replay", run, "--repeat", -(-_REPLAYED_FRAMES // frames), "--model", model]
-    replay += ["--backend", backend]
-    tight = [f"--policy={policy}" for policy in _POLICIES]
-    tight += [f"--control-distance={_TOP_SPEED_MPS * _TIGHTNESS * largest_ms / 1e3}"]
-    checks.timelynet("replay_tight", *replay, *tight)
-    if backend not in _BACKENDS:
-        return
-    with checks.competitor() as started:
-        if started:
-            checks.timelynet("replay_tight_loaded", *replay, *tight)
-            checks.timelynet("replay_default_loaded", *replay)
+    replay += ["--backend", backend, *(f"--policy={policy}" for policy in _POLICIES)]
+
+    def play(step: str, share: float) -> None:
+        distance_m = _TOP_SPEED_MPS * share * largest_ms / 1e3
+        checks.timelynet(f"{step}_{share}", *replay, f"--control-distance={distance_m}")
+
+    play("replay", _TIGHT)
+    if backend in _BACKENDS:
+        with checks.competitor("competitor") as started:
+            for share in (_TIGHT, *_LOOSER) * started:
+                play("replay_loaded", share)
 
 
 def check_share(checks: Checks, backend: str, model: str) -> None:
     """A neighbour in another process takes turns with ours, unless MPS runs. So try both kinds."""
     measure = ("timelynet_ros.models.gpu_neighbour", "--model", model, "--backend", backend)
     checks.figures("share", *measure)
-    with checks.competitor("share_competitor") as started:
+    with checks.competitor("share_competitor", "--steady") as started:
         if started:
             checks.figures("share_beside_process", *measure, "--no-thread")
 
 
 def check_all(checks: Checks, backends: Sequence[str], model: str, run: Path | None) -> None:
-    """The first backend that loads is checked in full, before the others take any time."""
-    loading = (
-        name
-        for name in backends
-        if checks.python(f"load_{name}", "-c", _DESCRIBE, name, skip_status=3)
-    )
-    for backend in loading:
-        profile = check_backend(checks, backend, model)
-        if "bench" not in checks.steps:
-            checks.timelynet(
-                "bench", "bench", "--backend", backend, "--only=encoder", "--only=blocks"
-            )
-            if backend in _BACKENDS:
-                check_share(checks, backend, model)
-            if profile:  # Last, as it takes longest.
-                check_deadlines(checks, backend, model, profile["largest_ms"], run)
+    largest_ms = {}
+    for name in backends:
+        if checks.python(f"load_{name}", "-c", _DESCRIBE, name, skip_status=3) and (
+            profile := check_backend(checks, name, model)
+        ):
+            largest_ms[name] = profile["largest_ms"]
+    if largest_ms:
+        backend = min(largest_ms, key=largest_ms.__getitem__)
+        checks.timelynet("bench", "bench", "--backend", backend, *_OTHER_ROWS)
+        if backend in _BACKENDS:
+            check_share(checks, backend, model)
+        check_deadlines(checks, backend, model, largest_ms[backend], run)
 
 
 def main() -> None:

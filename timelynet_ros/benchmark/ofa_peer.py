@@ -73,7 +73,10 @@ def static_subnet(bundle: Bundle, units: Sequence[str]) -> Any:
 def eager_forms(
     network: nn.Module, inputs: Sequence[Array], gpu: bool, heads: Heads | None = None
 ) -> list[Side]:
-    """The network as extracted, and with each thing that speeds up eager inference in FP32."""
+    """The network as extracted, and with each thing that speeds up eager inference in FP32.
+
+    On a GPU, PyTorch's convolutions round to TF32 by default, so each form runs with and without.
+    """
     device = "cuda" if gpu else "cpu"
     torch.backends.cudnn.benchmark = True
     pixels, *others = (
@@ -82,11 +85,12 @@ def eager_forms(
     if heads:
         heads.to(device)
 
-    def form(label: str, module: nn.Module, layout: torch.memory_format) -> Side:
+    def form(label: str, module: nn.Module, layout: torch.memory_format, tf32: bool) -> Side:
         module.to(device, memory_format=layout)  # type: ignore[call-overload]
 
         @torch.inference_mode()
         def run() -> Tensor | list[Tensor]:
+            torch.backends.cudnn.allow_tf32 = tf32
             features: Tensor = module(pixels.to(device, non_blocking=True, memory_format=layout))
             if heads:
                 outputs = heads.drive(features, *(x.to(device, non_blocking=True) for x in others))
@@ -95,13 +99,16 @@ def eager_forms(
                 torch.cuda.synchronize()
             return features
 
-        return Side(f"ofa, eager PyTorch, {label}", "fp32", run)
+        return Side(
+            f"ofa, eager PyTorch, {label}{', TF32' * tf32}", "tf32" if tf32 else "fp32", run
+        )
 
-    return [
-        form("as extracted", network, torch.contiguous_format),
-        form("batch norm folded", _folded(network), torch.contiguous_format),
-        form("batch norm folded, channels last", _folded(network), torch.channels_last),
+    forms = [
+        ("as extracted", network, torch.contiguous_format),
+        ("batch norm folded", _folded(network), torch.contiguous_format),
+        ("batch norm folded, channels last", _folded(network), torch.channels_last),
     ]
+    return [form(*each, tf32) for each in forms for tf32 in (False, True)[: 1 + gpu]]
 
 
 def _copy_weights(source: ElasticConv, variant: int, layer: Any) -> None:

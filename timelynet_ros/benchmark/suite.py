@@ -83,11 +83,11 @@ def _pipeline(model: str, size: str, suite: Suite) -> Iterator[tuple[str, Contes
 
 def _blocks(model: str, size: str, suite: Suite) -> Iterator[tuple[str, Contest]]:
     """A row for each precision that has a whole-graph peer."""
-    for engine in suite.engines(model):
-        precision = engine.device.precision
-        if precision == "int8" or engine.device.backend.startswith("onnxruntime"):
+    for runtime in suite.runtimes(model):
+        precision = runtime.device.precision
+        if precision == "int8" or runtime.device.backend.startswith("onnxruntime"):
             ending = "" if precision == "fp32" else f"_{precision}"
-            yield ending, contests.blocks(engine, getattr(engine.bundle.space, size))
+            yield ending, contests.blocks(runtime.engine, getattr(runtime.bundle.space, size))
 
 
 def _sizing(states: int, sizes: int, suite: Suite) -> Iterator[tuple[str, Contest]]:

@@ -41,7 +41,10 @@ class Comparison(Record):
 
 
 class Contest(NamedTuple):
-    """Our first side's row takes the contest's name. The peer counts in its fastest form."""
+    """Our first side's row takes the contest's name.
+
+    The peer counts in its fastest form, but TF32 does not stand against our FP32.
+    """
 
     ours: Sequence[Side]
     peer_forms: Sequence[Side]
@@ -53,7 +56,11 @@ class Contest(NamedTuple):
         turns = take_turns([side.run for side in (*self.ours, *self.peer_forms)], seconds)
         averages = [self.average(times) for times in turns]
         forms = dict(zip(self.peer_forms, averages[len(self.ours) :], strict=True))
-        peer = min(forms, key=forms.__getitem__)
+        ranked = sorted(forms, key=forms.__getitem__)
+        peers = [
+            next(form for form in ranked if (side.precision, form.precision) != ("fp32", "tf32"))
+            for side in self.ours
+        ]
         return [
             Comparison(
                 name=f"{name}_{side.precision}" if index else name,
@@ -68,7 +75,7 @@ class Contest(NamedTuple):
                 rounds=len(turns[index]),
                 note=self.note,
             )
-            for index, side in enumerate(self.ours)
+            for index, (side, peer) in enumerate(zip(self.ours, peers, strict=True))
         ]
 
 

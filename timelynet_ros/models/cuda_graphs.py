@@ -23,6 +23,7 @@ _WARM_UP_RUNS = 2  # They fold the weights, and let cuDNN and cuBLAS allocate be
 class TorchCuda(GpuEngine):
     name = "torch-cuda"
     precision: ClassVar[Literal["fp32", "fp16"]] = "fp16"
+    fused: ClassVar[bool] = False
 
     def __init__(self, bundle: Bundle) -> None:
         super().__init__(bundle)
@@ -32,7 +33,7 @@ class TorchCuda(GpuEngine):
 
         dtype = torch.float16 if self.precision == "fp16" else torch.float32
         try:
-            self._units = FoldedUnits(bundle, "cuda", dtype)
+            self._units = FoldedUnits(bundle, "cuda", dtype, self.fused)
             self._stream = torch_stream(self.partition())
             self._on_stream = partial(torch.cuda.stream, self._stream)
             self._replays = self._capture()
@@ -93,6 +94,12 @@ class TorchCuda(GpuEngine):
                 replays[unit] = graph.replay
         torch.cuda.synchronize()
         return replays
+
+
+class TorchCudaFused(TorchCuda):
+    """It launches under half the kernels, but cuDNN has fewer of this kind to choose from."""
+
+    name, fused = "torch-cuda-fused", True
 
 
 class TorchCudaFp32(TorchCuda):

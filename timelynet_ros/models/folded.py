@@ -9,6 +9,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from timelynet_ros.engine.bundle import Bundle
+from timelynet_ros.models.fused import FusedConvolution
 from timelynet_ros.models.supernet import ElasticConv
 from timelynet_ros.models.units import UnitModule, load_model
 from timelynet_ros.selection.space import HEADS, STEMS
@@ -20,12 +21,12 @@ class FoldedUnits:
     Features of one shape share one buffer, so a unit's addresses do not depend on its path.
     """
 
-    def __init__(self, bundle: Bundle, device: str, dtype: torch.dtype) -> None:
+    def __init__(self, bundle: Bundle, device: str, dtype: torch.dtype, fused: bool) -> None:
         manifest, model = bundle.manifest, load_model(bundle).requires_grad_(False)
         for parent in list(model.encoder.modules()):
             for name, child in list(parent.named_children()):
                 if isinstance(child, ElasticConv):
-                    setattr(parent, name, _FoldedConv(child))
+                    setattr(parent, name, _FoldedConv(child, fused))
         model.heads.to(device)
         self._units, self._dtype = manifest.units, dtype
         self._modules = {unit: UnitModule(model, unit) for unit in manifest.units}
@@ -62,19 +63,21 @@ class FoldedUnits:
 class _FoldedConv(nn.Module):
     """Keeps the weights that an elastic convolution slices and folds anew at every call."""
 
-    def __init__(self, elastic: ElasticConv) -> None:
+    def __init__(self, elastic: ElasticConv, fused: bool) -> None:
         super().__init__()
-        self._elastic = elastic
+        self._elastic, self._fused = elastic, fused
+        self._operator = FusedConvolution if fused else functional.conv2d
         self._arguments: dict[int, tuple[Any, ...]] = {}
 
-    def forward(self, x: Tensor, variant: int = 0) -> Tensor:
+    def forward(self, x: Tensor, variant: int = 0) -> Tensor | FusedConvolution:
         if variant not in self._arguments:
             with _ConvolutionSpy() as spy:
                 self._elastic(torch.zeros(1, x.shape[1], 1, 1), variant)
             _, weight, bias, *geometry = spy.arguments
-            weight = weight.to(x, memory_format=torch.channels_last)
-            self._arguments[variant] = (weight, bias.to(x), *geometry)
-        return functional.conv2d(x, *self._arguments[variant])
+            arguments = (weight.to(x, memory_format=torch.channels_last), bias.to(x), *geometry)
+            zeros = [functional.conv2d(x, *arguments).zero_()] if self._fused else []
+            self._arguments[variant] = (*arguments, *zeros)
+        return self._operator(x, *self._arguments[variant])
 
 
 class _ConvolutionSpy(TorchFunctionMode):

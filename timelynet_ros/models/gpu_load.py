@@ -13,24 +13,28 @@ from timelynet_ros.models.cuda_graphs import TorchCuda
 from timelynet_ros.realtime import end_with_parent, work_in_bursts
 
 _MATRIX_SIZE = 4096  # A product fills the largest GPU, and is still far shorter than a burst.
-_PRODUCTS_QUEUED = 2
+_QUEUED_IN_BURSTS, QUEUED_STEADILY = 2, 16  # The GPU rests a moment after so many products.
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steady", action="store_true", help="work without rests")
+    steady = parser.parse_args().steady
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         gpu = TorchCuda.describe().hardware
     except InputError as error:
         sys.exit(f"Error: The competing workload runs on torch-cuda. {error}")
-    work = matrix_products()
+    work = matrix_products(QUEUED_STEADILY if steady else _QUEUED_IN_BURSTS)
     work()
     print(f"Competing for {gpu}.", flush=True)
+    while steady:
+        work()
     work_in_bursts(work, seed=0)
 
 
-def matrix_products() -> Callable[[], None]:
+def matrix_products(count: int) -> Callable[[], None]:
     """A function that keeps the calling thread's current stream busy for a moment."""
     import torch
 
@@ -39,7 +43,7 @@ def matrix_products() -> Callable[[], None]:
     done = torch.cuda.Event(blocking=True)  # A spinning wait would compete for a core as well.
 
     def work() -> None:
-        for _ in range(_PRODUCTS_QUEUED):
+        for _ in range(count):
             torch.mm(matrix, matrix, out=product)
         done.record()
         done.synchronize()

@@ -2,7 +2,7 @@
 
 It times the largest subnet on the whole GPU and on its share, alone and beside a thread that
 multiplies matrices without pause. That thread gets the whole GPU too, or what the share leaves.
-The last line of output is the figures, as JSON.
+The last line of output is the figures, as JSON. The neighbour's pace shows that it was busy.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from timelynet_ros.engine.choice import open_runtime
 from timelynet_ros.engine.profiler import time_frame
 from timelynet_ros.errors import InputError
 from timelynet_ros.models.cuda_graphs import TorchCuda, torch_stream
-from timelynet_ros.models.gpu_load import matrix_products
+from timelynet_ros.models.gpu_load import QUEUED_STEADILY, matrix_products
 
 
 def main() -> None:
@@ -41,10 +41,12 @@ def main() -> None:
         for name, share in (("whole", 1.0), ("partition", options.share)):
             runtime = open_runtime(options.model, options.backend, share)
             measure = partial(latency_ms, runtime.engine, options.seconds)
-            figures[name] = {"device": runtime.device.label, "without_thread": measure()}
+            case = "beside_process" if options.no_thread else "alone"
+            figures[name] = {"device": runtime.device.label, case: measure()}
             if not options.no_thread:
-                with busy(partial(_neighbour, share)):
-                    figures[name]["with_thread"] = measure()
+                with busy(partial(_neighbour, share)) as rounds_per_s:
+                    figures[name]["beside_thread"] = measure()
+                    figures[name]["neighbour_products_per_s"] = QUEUED_STEADILY * rounds_per_s()
     except InputError as error:
         sys.exit(f"Error: {error}")
     print(json.dumps(figures))
@@ -60,18 +62,24 @@ def latency_ms(engine: Engine, seconds: float) -> dict[str, float]:
 
 
 @contextmanager
-def busy(prepare: Callable[[], Callable[[], None]]) -> Iterator[None]:
-    """Repeat the work that `prepare` returns, in a thread. If that fails, so does the block."""
-    stop = threading.Event()
+def busy(prepare: Callable[[], Callable[[], None]]) -> Iterator[Callable[[], float]]:
+    """Repeat the work that `prepare` returns, in a thread. If that fails, so does the block.
+
+    It yields a function that says how often the work has been done in a second.
+    """
+    stop, rounds = threading.Event(), 0
 
     def repeat(work: Callable[[], None]) -> None:
+        nonlocal rounds
         while not stop.is_set():
             work()
+            rounds += 1
 
     with ThreadPoolExecutor(1) as thread:
-        working = thread.submit(repeat, thread.submit(prepare).result())
+        work, started_s = thread.submit(prepare).result(), time.monotonic()
+        working = thread.submit(repeat, work)
         try:
-            yield
+            yield lambda: rounds / (time.monotonic() - started_s)
         finally:
             stop.set()
         working.result()
@@ -83,7 +91,7 @@ def _neighbour(our_share: float) -> Callable[[], None]:
     from timelynet_ros.engine.backends.cuda_partition import split_gpu
 
     torch.cuda.set_stream(torch_stream(split_gpu(our_share).rest if our_share < 1 else None))
-    work = matrix_products()
+    work = matrix_products(QUEUED_STEADILY)
     work()
     return work
 

@@ -13,10 +13,11 @@ BACKENDS = {
     "onnxruntime-cuda": "timelynet_ros.engine.backends.onnxruntime_cuda:OnnxRuntimeCuda",
     "tensorrt": "timelynet_ros.engine.backends.tensorrt:TensorRt",
     "torch-cuda": "timelynet_ros.models.cuda_graphs:TorchCuda",
+    "torch-cuda-fused": "timelynet_ros.models.cuda_graphs:TorchCudaFused",
     "torch-cuda-fp32": "timelynet_ros.models.cuda_graphs:TorchCudaFp32",
 }
 # By name, because asking a backend would load its library.
-GPU_BACKENDS = ("torch-cuda", "torch-cuda-fp32", "onnxruntime-cuda", "tensorrt")
+GPU_BACKENDS = ("torch-cuda", "torch-cuda-fused", "torch-cuda-fp32", "onnxruntime-cuda", "tensorrt")
 
 
 def backend_class(name: str) -> type[Engine]:

@@ -48,7 +48,7 @@ def split_gpu(share: float) -> Split:
     call(driver.cuInit, 0)
     device = call(driver.cuDeviceGet, 0)
     kind = driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM
-    offers = list(_offers(device, call(driver.cuDeviceGetDevResource, device, kind)))
+    offers = list(_offers(device, call(driver.cuDeviceGetDevResource, device, kind), share))
     if not offers:
         raise InputError("This GPU is too small to be shared. Set gpu_share to 1.")
     total = offers[0].multiprocessors
@@ -61,15 +61,17 @@ def split_gpu(share: float) -> Split:
     )
 
 
-def _offers(device: Any, whole: Any) -> Iterator[Split]:
-    """Every split, by rising size. The driver rounds a count up, in steps that vary by GPU."""
+def _offers(device: Any, whole: Any, share: float) -> Iterator[Split]:
+    """Splits by rising size, as far as `share`. The driver rounds up, in steps that vary by GPU."""
+    results = driver.CUresult
+    refusals = results.CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION, results.CUDA_ERROR_INVALID_VALUE
     count, total = 1, int(whole.sm.smCount)
-    while count < total:
+    while count == 1 or count / total <= share:
         status, groups, made, rest = driver.cuDevSmResourceSplitByCount(1, whole, 0, count)
-        if status == driver.CUresult.CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION:
+        if status in refusals:
             return
         check(driver.cuDevSmResourceSplitByCount, status)
-        if not made or groups[0].sm.smCount == total:
+        if not made or not count <= groups[0].sm.smCount < total:
             return
         yield Split(Partition(device, groups[0]), Partition(device, rest), total)
         count = groups[0].sm.smCount + 1
