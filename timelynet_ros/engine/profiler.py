@@ -46,7 +46,7 @@ def measure(engine: Engine) -> Profile:
     rng = np.random.default_rng(0)
     engine.load(engine.bundle.samples(limit=1)[0])
     unit_times: dict[str, list[float]] = defaultdict(list)
-    for _ in _rounds(clock, _MIN_UNIT_ROUNDS):
+    for _ in rounds(clock, _MIN_UNIT_ROUNDS):
         for subnet in covering_subnets(space):
             engine.begin()
             for unit in space.units(subnet):
@@ -56,12 +56,13 @@ def measure(engine: Engine) -> Profile:
                 unit_times[unit].append(1e3 * (clock() - before))
     unit_ms = {unit: max(statistics.median(times), 1e-4) for unit, times in unit_times.items()}
 
-    subnets = (space.sample(rng) for _ in _rounds(clock, _MIN_FRAMES))
+    subnets = (space.sample(rng) for _ in rounds(clock, _MIN_FRAMES))
     frames = [(space.units(subnet), time_frame(engine, subnet)) for subnet in subnets]
     return Profile(device=engine.device, unit_ms=reconcile(unit_ms, frames))
 
 
-def _rounds(clock: Callable[[], float], least: int) -> Iterator[int]:
+def rounds(clock: Callable[[], float], least: int) -> Iterator[int]:
+    """At least so many, and enough to outlast a machine's brief changes of speed."""
     until = clock() + _MIN_PHASE_S
     return itertools.takewhile(lambda done: done < least or clock() < until, itertools.count())
 

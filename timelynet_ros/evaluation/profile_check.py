@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from timelynet_ros.charts import GREY, Axis, Chart, Series
-from timelynet_ros.engine.profiler import time_frame
+from timelynet_ros.engine.profiler import rounds, time_frame
 from timelynet_ros.evaluation.deadline_steps import step_deadlines
 from timelynet_ros.evaluation.notes import deadline_notes
 from timelynet_ros.evaluation.session import Setup
 from timelynet_ros.page import Section
 
-_UNSEEN_SUBNETS, _REPEATS = 20, 7
+_UNSEEN_SUBNETS, _LEAST_ROUNDS = 20, 4
 _SEED = 1  # The profiler draws its subnets from another.
 
 
@@ -25,10 +25,13 @@ def check_profile(setup: Setup) -> tuple[dict[str, Any], list[Section]]:
     costs, rng = setup.costs(), np.random.default_rng(_SEED)
     subnets = [costs.space.sample(rng) for _ in range(_UNSEEN_SUBNETS)]
     predicted = np.array([costs.network_ms(subnet) for subnet in subnets])
-    measured = np.median(
-        [[time_frame(engine, s) for s in subnets] for _ in range(_REPEATS)], axis=0
+    first, second = (
+        [[time_frame(engine, s) for s in subnets] for _ in rounds(engine.work_clock, _LEAST_ROUNDS)]
+        for _ in range(2)
     )
+    measured = np.median(first + second, axis=0)
     errors = np.abs(predicted / measured - 1)
+    drift = np.abs(np.median(first, axis=0) / np.median(second, axis=0) - 1).mean()
     steps, following = step_deadlines(setup, costs)
 
     notes = [f"{runtime.label}.", *deadline_notes(setup.rule, costs)]
@@ -39,6 +42,7 @@ def check_profile(setup: Setup) -> tuple[dict[str, Any], list[Section]]:
         "smallest_ms": costs.frame_ms(costs.space.smallest),
         "largest_ms": costs.frame_ms(costs.space.largest),
         "prediction_error": {"mean": errors.mean(), "max": errors.max()},
+        "measurement_drift": drift,
         "deadline_steps": steps,
         "unit_ms": profile.unit_ms,
     }
@@ -49,6 +53,7 @@ def check_profile(setup: Setup) -> tuple[dict[str, Any], list[Section]]:
         ["Largest subnet, whole frame, ms", f"{summary['largest_ms']:.2f}"],
         [f"Prediction error on {len(subnets)} unseen subnets, mean", f"{errors.mean():.1%}"],
         ["The same, worst", f"{errors.max():.1%}"],
+        ["Two measurements of those subnets differ by", f"{drift:.1%}"],
     ]
     ends = predicted.min(), predicted.max()
     series = [
