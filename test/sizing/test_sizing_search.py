@@ -38,8 +38,8 @@ def assert_matches_brute_force(fields, metric):
     front = oracle.front(metric)
     middle = front[len(front) // 2]
     for budget, expected in ((None, front), (middle[0] + 1e-11, [middle]), (1e6, front[-1:])):
-        for method in ("exhaustive", "exact"):
-            with mock.patch.object(exact, "_ENUMERATE_BELOW", 0):
+        for method, blend_after in (("exhaustive", 0), ("exact", 0), ("exact", np.inf)):
+            with mock.patch.multiple(exact, _ENUMERATE_BELOW=0, _BLEND_AFTER=blend_after):
                 result = sizer.solve(budget, method)
             assert result.optimal
             found = [(point.cost, point.diameter) for point in result.front]
