@@ -135,6 +135,7 @@ def test_heavy_heads_run_in_int8_and_stay_near_fp32(as_if_large, monkeypatch):
 
 
 _POOL = "MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>"
+_MEAN = "AveragePool<kernel_shape=[3,3], pads=[1,1,1,1], count_include_pad="
 
 
 @pytest.mark.parametrize(
@@ -145,8 +146,17 @@ _POOL = "MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>"
         f"read = Relu(a) z = {_POOL}(read)",
         f"read = {_POOL}(features) z = Neg(a)",
         f"read = {_POOL}(a) z = Neg(a)",
+        f"read = {_MEAN}1>(a) z = Neg(a)",
+        f"b = Conv(a, w) read = {_MEAN}1>(a) z = Neg(b)",
+        f"b = Conv(a, w) read = {_MEAN}0>(a) z = Neg(b)",
+        f"b = Conv(a, w) c = {_POOL}(a) read = {_MEAN}1>(c) z = Neg(b)",
+        "b = Conv(a, w) p = Constant<value_ints=[0,0,1,1,0,0,1,1]>() c = Pad(a, p) "
+        "read = AveragePool<kernel_shape=[3,3]>(c) z = Neg(b)",
     ],
-    ids=["split", "answer read", "answer pooled", "edge pooled", "pool beside"],
+    ids=[
+        *("split", "answer read", "answer pooled", "edge pooled", "pool beside"),
+        *("mean", "padded mean", "unpadded mean", "pool and padded mean", "pad and mean"),
+    ],
 )
 def test_a_users_own_heads_stay_near_fp32(heads, nano, monkeypatch):
     engine_class("openvino-int8")

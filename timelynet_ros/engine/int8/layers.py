@@ -24,7 +24,8 @@ def int8_layers(bundle: Bundle, unit: str) -> tuple[onnx.ModelProto, dict[str, s
     model = onnx.load_from_string(folded_graph(bundle, unit))
     graph, (start, _) = model.graph, unit_edges(bundle.space, unit)
     if unit == HEADS:
-        layers = _heavy_layers(model)
+        padded = _padded_with_zeros(graph)
+        layers = [node for node in _heavy_layers(model) if node.input[0] not in padded]
     else:
         _pool_last(graph)
         layers = [node for node in graph.node if node.op_type == "Conv"]
@@ -55,6 +56,21 @@ def _heavy_layers(model: onnx.ModelProto) -> list[onnx.NodeProto]:
         return places * math.prod(constants[node.input[1]])
 
     return [node for node in model.graph.node if work(node) >= _HEAVY]
+
+
+def _padded_with_zeros(graph: onnx.GraphProto) -> set[str]:
+    """What reaches a padding, or a mean that counts one, with no layer in between.
+
+    It must not become bytes: OpenVINO would pad with the byte 0, and not the value 0.
+    """
+    names: set[str] = set()
+    for node in reversed(graph.node):
+        settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        counts_padding = settings.get("count_include_pad") and any(settings.get("pads", ()))
+        passes_on = node.op_type not in ("Conv", "Gemm", "MatMul") and names & set(node.output)
+        if node.op_type == "Pad" or counts_padding or passes_on:
+            names.update(node.input)
+    return names
 
 
 def _shortcuts(graph: onnx.GraphProto) -> set[str]:
