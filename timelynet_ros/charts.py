@@ -19,7 +19,8 @@ NARROW_PX, _WIDE_PX = 352, 1104  # A phone's screen or a third of the page, and 
 _COLUMN_PX = 2  # Of the points in a column this wide, the lowest and the highest are drawn.
 _X_TICK_PX, _Y_TICK_PX = 70, 28  # The least room for a tick.
 _FONT = "system-ui, sans-serif"
-_STYLE = Style(font_family=_FONT, label_font_size=12, major_label_font_size=12, title_font_size=13)
+_LABEL_PX, _LETTER_SHARE = 12, 0.6  # pygal takes a letter to be that share of its size wide.
+_LABELS_SHARE = 0.58  # Of the chart's width. Longer labels are set smaller.
 _CSS = f"""
 path, rect {{ fill: none }} text {{ fill: {GREY}; text-anchor: middle }}
 .y text {{ text-anchor: end; white-space: pre }} .guides .line {{ stroke: #e3e7ec }}
@@ -83,12 +84,19 @@ class Chart(NamedTuple):
         every = np.vstack(lines)
         x_limits, x_ticks = _scale(self.x, every[:, 0], width_px / _X_TICK_PX)
         y_limits, y_ticks = _scale(self.y, every[:, 1], (self.height_px - 50) / _Y_TICK_PX)
+        letters = max(map(len, y_ticks.values()), default=0) or 1
+        size = min(_LABEL_PX, int(_LABELS_SHARE * width_px / (_LETTER_SHARE * letters)))
         chart = pygal.XY(
             width=width_px,
             height=self.height_px,
             margin=8,
             spacing=6,
-            style=_STYLE,
+            style=Style(
+                font_family=_FONT,
+                label_font_size=size,
+                major_label_font_size=size,
+                title_font_size=13,
+            ),
             css=["inline:" + _CSS + "".join(map(_rule, count(), self.series))],
             js=[],
             defs=list(map(_marker, count(), self.series)),

@@ -42,8 +42,8 @@ def build_report(
         },
         "comparisons": [row.model_dump() for row in rows],
     }
-    table = [["Comparison", "Precision", "Ours, ms", "Peer, ms", "Speed-up"]] + [
-        [r.name, r.precision.upper(), f"{r.ours_ms:.4g}", f"{r.peer_ms:.4g}", f"{r.speedup:.2f}×"]
+    table = [["Comparison", "Speed-up", "Precision", "Ours, ms", "Peer, ms"]] + [
+        [r.name, f"{r.speedup:.2f}×", r.precision.upper(), f"{r.ours_ms:.4g}", f"{r.peer_ms:.4g}"]
         for r in rows
     ]
     details = [["Comparison", "Ours", "Peer", "Peer's precision", "Device", "Rounds", "Note"]] + [
