@@ -191,8 +191,8 @@ def test_a_frame_survives_a_competitor_that_wakes_at_any_block(seed, slack, wake
     assert TINY.units(TINY.subnet(pacer.units)) == pacer.units
 
 
-@given(seeds, st.floats(0, 2), st.floats(1, 3), st.integers(0, 8))
-def test_a_slow_device_keeps_its_whole_reserve_for_a_stall(seed, slack, slowdown, stalled):
+@given(seeds, st.floats(0, 2), st.floats(0.4, 3), st.integers(0, 8))
+def test_a_device_of_any_speed_keeps_its_whole_reserve_for_a_stall(seed, slack, slowdown, stalled):
     costs = random_costs(TINY, seed % 20)
     policy = AdaptivePolicy(costs, inn=None)
     policy.slowdown, policy.reserve_ms, clock = slowdown, 4.0, FakeClock()
@@ -207,6 +207,14 @@ def test_a_stall_is_not_paid_for_twice():
     policy = AdaptivePolicy(costs, inn=None)
     policy.slowdown, policy.reserve_ms = 1.1, 8.0
     assert 28 / 1.1 < costs.network_ms(policy.choose(36.0).subnet) <= 28
+
+
+def test_a_device_that_beats_its_profile_gets_larger_subnets():
+    costs = random_costs(PAPER, 0)
+    policy = AdaptivePolicy(costs, inn=None)
+    policy.slowdown = 0.5
+    pacer, _ = run_frame(costs, policy.choose(0.8 * costs.largest_ms), lambda _: 0.5)
+    assert PAPER.subnet(pacer.units) == PAPER.largest
 
 
 def test_a_frame_keeps_its_subnet_when_on_time_or_not_revisable():

@@ -1,4 +1,4 @@
-"""Where derived files live: folded graphs, compiled engines, and device and DDS profiles."""
+"""Where derived files live: folded graphs, compiled engines and device profiles."""
 
 import fcntl
 import hashlib
@@ -11,14 +11,14 @@ from timelynet_ros.engine.bundle import Bundle
 from timelynet_ros.files import write_atomic
 
 
-def cache_root() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "timelynet"
-
-
 def cache_folder(bundle: Bundle, *key: object) -> Path:
     """A folder that changes whenever the bundle, this package or any part of `key` does."""
-    digest = hashlib.sha256(repr((__version__, key)).encode()).hexdigest()
-    return cache_root() / bundle.digest[:16] / digest[:16]
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "timelynet"
+    return (
+        root
+        / bundle.digest[:16]
+        / hashlib.sha256(repr((__version__, key)).encode()).hexdigest()[:16]
+    )
 
 
 def cached(path: Path, make: Callable[[], bytes], refresh: bool = False) -> bytes:

@@ -18,7 +18,7 @@ def usable_ms(left_ms: float, reserve_ms: float, slowdown: float) -> float:
     Stalls raise both the reserve and the slow-down, so to allow for both would pay for them twice.
     Only the plan is that bold. A unit starts under both.
     """
-    return min(left_ms - reserve_ms, left_ms / slowdown)
+    return min((left_ms - reserve_ms) / min(slowdown, 1.0), left_ms / slowdown)
 
 
 class Pacer:
