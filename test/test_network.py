@@ -1,6 +1,7 @@
 """Which transport a node gets. test_graph.py checks the sockets of live nodes."""
 
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -10,6 +11,10 @@ from timelynet_ros.nodes.network import on_localhost, with_transport
 FAST_DDS, PROFILE = "rmw_fastrtps_cpp", "FASTRTPS_DEFAULT_PROFILES_FILE"
 RANGE, TRANSPORTS = "ROS_AUTOMATIC_DISCOVERY_RANGE", "FASTDDS_BUILTIN_TRANSPORTS"
 LOCAL = on_localhost({RANGE: "SUBNET", "ROS_STATIC_PEERS": "elsewhere"})
+
+
+def words(element):
+    return ElementTree.canonicalize(ElementTree.tostring(element), strip_text=True)
 
 
 @pytest.mark.parametrize(
@@ -32,16 +37,19 @@ def test_only_the_loopback_profile_takes_discovery_over(environment, transport, 
 
 
 @pytest.mark.parametrize("transport", ["shared_memory", "send_images", "simulator"])
-def test_a_node_with_images_keeps_its_shared_memory_beside_loopback(transport):
+def test_a_node_with_images_has_the_loopback_profile_behind_its_shared_memory(transport):
     chosen = with_transport(LOCAL, FAST_DDS, transport)
-    wider = with_transport({RANGE: "SUBNET"}, FAST_DDS, transport)
-    merged, alone = (read_xml(Path(names[PROFILE]), "profiles") for names in (chosen, wider))
+    others = with_transport(LOCAL, FAST_DDS, "udp"), with_transport({}, FAST_DDS, transport)
+    merged, expected, alone = (read_xml(Path(e[PROFILE]), "profiles") for e in (chosen, *others))
+    for path in ("transport_descriptors", "participant/rtps/userTransports"):
+        expected.find(path)[:0] = alone.find(path)[:]
+    assert words(merged) == words(expected)
     assert chosen[RANGE] == "SYSTEM_DEFAULT"
-    assert [used.text for used in merged.find(".//userTransports")] == ["shared_memory", "loopback"]
-    assert merged.findtext(".//interfaceWhiteList/address") == "127.0.0.1"
-    assert merged.findtext(".//useBuiltinTransports") == "false"
-    for setting in (".//segment_size", ".//healthy_check_timeout_ms"):
-        assert merged.findtext(setting) == alone.findtext(setting)
+
+
+def test_another_projects_process_keeps_the_discovery_of_ros():
+    chosen = with_transport(LOCAL, FAST_DDS, "send_images", ours=False)
+    assert (Path(chosen[PROFILE]).stem, chosen[RANGE]) == ("send_images", "LOCALHOST")
 
 
 def test_a_gate_on_the_subnet_keeps_to_udp_even_in_the_cameras_shell():

@@ -141,7 +141,7 @@ def sending_images() -> Action:
 
     def change(environment: Mapping[str, str]) -> dict[str, str]:
         rmw = environment.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"
-        return with_transport(environment, rmw, "send_images")
+        return with_transport(environment, rmw, "send_images", ours=False)
 
     return _change_environment(change)
 

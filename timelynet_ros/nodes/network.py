@@ -4,15 +4,12 @@ Fast DDS opens another process's shared-memory port when that process appears or
 sleep for a third of the port's health time-out, 333 ms by default, and every publisher of the
 sleeping process waits. So the nodes that must never stall use UDP alone, and those that need
 shared memory for images give their ports a short time-out. The profiles are in fastdds/.
+None is generated, because Fast DDS opens a node to the subnet when it cannot read one.
 """
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
-from xml.etree import ElementTree
-
-from timelynet_ros.files import read_xml
 
 Transport = Literal["udp", "shared_memory", "send_images", "simulator"]
 
@@ -32,12 +29,13 @@ def on_localhost(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_transport(
-    environment: Mapping[str, str], rmw: str, transport: Transport
+    environment: Mapping[str, str], rmw: str, transport: Transport, ours: bool = True
 ) -> dict[str, str]:
     """A copy that sets Fast DDS up, unless the user has.
 
     A shell may name our send_images.xml for a camera's driver, and that is no choice for us.
     A copy of it is the user's own, since it may have been edited.
+    A process that is not `ours` may not use `rmw` after all, so its discovery is left to ROS.
     """
     named = [Path(file) for name in _PROFILE_VARIABLES if (file := environment.get(name))]
     chosen = environment.get(_TRANSPORTS)
@@ -49,37 +47,17 @@ def with_transport(
     ):
         return dict(environment)
     kept = {name: value for name, value in environment.items() if name not in _PROFILE_VARIABLES}
-    local = kept.get(_RANGE) == "LOCALHOST" and not any(map(kept.get, _WIDER_DISCOVERY))
-    # On localhost ROS adds shared memory, and sockets on every interface, whatever it is told.
-    # So a profile takes its place.
-    if chosen or transport == "udp":
-        if local:
-            return kept | _naming(_file("loopback")) | {_RANGE: "SYSTEM_DEFAULT"}
-        if kept.get(_RANGE) != "LOCALHOST" and kept.get("ROS_LOCALHOST_ONLY") != "1":
-            return kept | {_TRANSPORTS: "UDPv4"}
-    elif local:
-        return kept | _naming(_loopback_beside(transport)) | {_RANGE: "SYSTEM_DEFAULT"}
-    return kept | _naming(_file("shared_memory" if transport == "udp" else transport))
+    local = ours and kept.get(_RANGE) == "LOCALHOST" and not any(map(kept.get, _WIDER_DISCOVERY))
+    udp_alone = chosen or transport == "udp"
+    if local:
+        # On localhost ROS adds shared memory, and sockets on every interface, whatever it is told.
+        # So a profile takes its place.
+        name = "loopback" if udp_alone else f"loopback_{transport}"
+        return kept | _profile(name) | {_RANGE: "SYSTEM_DEFAULT"}
+    if udp_alone and kept.get(_RANGE) != "LOCALHOST" and kept.get("ROS_LOCALHOST_ONLY") != "1":
+        return kept | {_TRANSPORTS: "UDPv4"}
+    return kept | _profile("shared_memory" if transport == "udp" else transport)
 
 
-def _naming(profile: Path) -> dict[str, str]:
-    return dict.fromkeys(_PROFILE_VARIABLES, str(profile))
-
-
-def _file(name: str) -> Path:
-    """Fast DDS would go on without a missing file, and open the node to the subnet."""
-    return (_FOLDER / f"{name}.xml").resolve(strict=True)
-
-
-def _loopback_beside(transport: Transport) -> Path:
-    """The loopback profile, with another's transport in front. Fast DDS needs a real file."""
-    from timelynet_ros.engine.cache import cache_root, cached  # The gate starts without these.
-
-    profile, other = (read_xml(_file(name), "profiles") for name in ("loopback", transport))
-    for path in ("transport_descriptors", "participant/rtps/userTransports"):
-        (ours,), (theirs,) = profile.findall(path), other.findall(path)
-        ours[:0] = theirs[:]
-    content: bytes = ElementTree.tostring(profile)
-    file = cache_root() / "fastdds" / hashlib.sha256(content).hexdigest()[:16] / f"{transport}.xml"
-    cached(file, lambda: content)
-    return file.resolve(strict=True)
+def _profile(name: str) -> dict[str, str]:
+    return dict.fromkeys(_PROFILE_VARIABLES, str((_FOLDER / f"{name}.xml").resolve(strict=True)))
