@@ -150,12 +150,14 @@ _MEAN = "AveragePool<kernel_shape=[3,3], pads=[1,1,1,1], count_include_pad="
         f"b = Conv(a, w) read = {_MEAN}1>(a) z = Neg(b)",
         f"b = Conv(a, w) read = {_MEAN}0>(a) z = Neg(b)",
         f"b = Conv(a, w) c = {_POOL}(a) read = {_MEAN}1>(c) z = Neg(b)",
+        'b = Conv(a, w) read = AveragePool<kernel_shape=[3,3], auto_pad="SAME_UPPER", '
+        "count_include_pad=1>(a) z = Neg(b)",
         "b = Conv(a, w) p = Constant<value_ints=[0,0,1,1,0,0,1,1]>() c = Pad(a, p) "
         "read = AveragePool<kernel_shape=[3,3]>(c) z = Neg(b)",
     ],
     ids=[
         *("split", "answer read", "answer pooled", "edge pooled", "pool beside"),
-        *("mean", "padded mean", "unpadded mean", "pool and padded mean", "pad and mean"),
+        *("mean", "padded mean", "unpadded mean", "two pools", "auto_pad", "pad and mean"),
     ],
 )
 def test_a_users_own_heads_stay_near_fp32(heads, nano, monkeypatch):

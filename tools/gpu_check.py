@@ -151,8 +151,9 @@ def check_backend(checks: Checks, backend: str, model: str) -> dict[str, Any] | 
     # pytest's -k matches parts of names, so torch-cuda alone would take in torch-cuda-fp32.
     tests = ("test/test_backends.py", "-k", f"{backend}] or {backend}-inn or {backend}-dnn")
     checks.python(f"conformance_{backend}", "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests)
-    if not backend.endswith("-fp32"):  # That one stands beside the others.
-        checks.timelynet(f"bench_{backend}", "bench", "--backend", backend, *_HEADLINE)
+    if checks.steps[f"conformance_{backend}"]["outcome"] == "out of time":
+        return None  # Its other steps would take the rest.
+    checks.timelynet(f"bench_{backend}", "bench", "--backend", backend, *_HEADLINE)
     return checks.timelynet(f"profile_{backend}", "profile", "--model", model, "--backend", backend)
 
 

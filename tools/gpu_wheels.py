@@ -1,7 +1,7 @@
 """Fetch wheels for `gpu_check.py --wheels`: `python tools/gpu_wheels.py FOLDER`.
 
-Run it where TimelyNet is installed. It takes every dependency and the benchmark's peers, except
-the large libraries, which the other machine must have in builds that suit it.
+Run it where TimelyNet is installed, on the other machine's kind of processor. It takes every
+dependency and the benchmark's peers, except the large libraries, which that machine must have.
 """
 
 import argparse

@@ -13,7 +13,8 @@ from timelynet_ros.page import Section
 
 _METHOD = (
     "We and each peer take turns in one process, with one thread each. A time is the median over "
-    "the rounds, by the wall clock. A peer with several forms counts in its fastest."
+    "the rounds, by the wall clock. A peer with several forms counts in its fastest, "
+    "though on a GPU never in TF32 against our FP32."
 )
 _INT8 = (
     "INT8 rows show speed alone. `--backend auto` drives in INT8 only where a trained bundle "

@@ -66,7 +66,8 @@ def _padded_with_zeros(graph: onnx.GraphProto) -> set[str]:
     names: set[str] = set()
     for node in reversed(graph.node):
         settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
-        counts_padding = settings.get("count_include_pad") and any(settings.get("pads", ()))
+        pads = any(settings.get("pads", ())) or b"SAME" in settings.get("auto_pad", b"")
+        counts_padding = pads and settings.get("count_include_pad")
         passes_on = node.op_type not in ("Conv", "Gemm", "MatMul") and names & set(node.output)
         if node.op_type == "Pad" or counts_padding or passes_on:
             names.update(node.input)
