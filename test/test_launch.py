@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 
 launch_pytest = pytest.importorskip("launch_pytest")
 
@@ -102,7 +103,8 @@ def test_the_embedded_launch_drives_and_records(tmp_path, bag):
     run, _ = results(tmp_path)
     assert run["distance_m"] > 3
     assert run["collisions"] == 0
-    assert (bag / "metadata.yaml").exists()
+    recorded = yaml.safe_load((bag / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    assert recorded["message_count"] > run["frames"]
 
 
 @launch_pytest.fixture(auto_shutdown=False)
