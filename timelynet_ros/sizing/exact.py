@@ -45,7 +45,7 @@ class Search:
 
     def run(self, max_work: float) -> Outcome:
         width, work = 2, 0
-        beam = self._next_beam(work)
+        beam = self._next_beam(self._open_queries(), work)
         while len(queries := self._open_queries()) and work < max_work:
             before, work_before = self._front, beam.work
             found, complete = beam.search(queries[:, 0], queries[:, 1], width, max_work - work)
@@ -57,7 +57,7 @@ class Search:
             if gained <= len(queries) // 4 and len(queries := self._open_queries()):
                 if width >= beam.max_width or work >= max_work:
                     break
-                beam = self._next_beam(work)
+                beam = self._next_beam(queries, work)
                 width = min(4 * width, beam.max_width)
                 work += beam.work
         return self._outcome()
@@ -98,8 +98,8 @@ class Search:
         self._goals = _tightened(self._goals, task.metric, errors)
         self._limits = _tightened(self._limits, task.excess, errors[task.excess.score(errors) > 0])
 
-    def _next_beam(self, work: float) -> Beam:
-        return self._new_beam(self._open_queries()[:, 0] if work >= _BLEND_AFTER else np.empty(0))
+    def _next_beam(self, queries: Array, work: float) -> Beam:
+        return self._new_beam(queries[:, 0] if work >= _BLEND_AFTER else np.empty(0))
 
     def _new_beam(self, caps: Array) -> Beam:
         """Its bounds are the tangents so far, and blends of them for some of `caps`."""

@@ -1,6 +1,7 @@
 """Which layers run in INT8: the encoder's convolutions, and the heavy layers of the heads."""
 
 import math
+from typing import Any
 
 import onnx
 from onnx import helper
@@ -44,7 +45,7 @@ def _heavy_layers(model: onnx.ModelProto) -> list[onnx.NodeProto]:
     def work(node: onnx.NodeProto) -> int:
         shape = shapes.get(node.output[0], [])
         ranks = [len(constants.get(name, ())) for name in node.input[1:]]
-        settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        settings = _settings(node)
         if any(settings.get(name, usual) != usual for name, usual in _PLAIN.items()):
             return 0
         if node.op_type == "Conv" and len(shape) == 4 and ranks in ([4], [4, 1]):
@@ -58,6 +59,10 @@ def _heavy_layers(model: onnx.ModelProto) -> list[onnx.NodeProto]:
     return [node for node in model.graph.node if work(node) >= _HEAVY]
 
 
+def _settings(node: onnx.NodeProto) -> dict[str, Any]:
+    return {a.name: helper.get_attribute_value(a) for a in node.attribute}
+
+
 def _padded_with_zeros(graph: onnx.GraphProto) -> set[str]:
     """What reaches a padding, or a mean that counts one, with no layer in between.
 
@@ -65,7 +70,7 @@ def _padded_with_zeros(graph: onnx.GraphProto) -> set[str]:
     """
     names: set[str] = set()
     for node in reversed(graph.node):
-        settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        settings = _settings(node)
         pads = any(settings.get("pads", ())) or b"SAME" in settings.get("auto_pad", b"")
         counts_padding = pads and settings.get("count_include_pad")
         passes_on = node.op_type not in ("Conv", "Gemm", "MatMul") and names & set(node.output)
